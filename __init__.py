@@ -1,0 +1,1 @@
+"""Differentially private count maps of location data, period after period."""
