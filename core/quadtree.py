@@ -96,3 +96,10 @@ def level_slices(nodes: Ints) -> list[slice]:
     """The stretch of the sorted `nodes` on each level that has any, from the top."""
     edges = np.searchsorted(nodes, 4 ** np.arange(12)).tolist()
     return [slice(start, end) for start, end in pairwise(edges) if end > start]
+
+
+def sum_upwards(splits: Ints, values: Array) -> None:
+    """Overwrites each inner node's entry in `values`, which follow `grow(splits)`, with its leaves' sum."""
+    inner = np.searchsorted(grow(splits), splits)
+    for rows in reversed(level_slices(splits)):
+        values[inner[rows]] = values[1:].reshape(-1, 4)[rows].sum(1)

@@ -1,0 +1,152 @@
+"""What is believed about a period's counts once its measurements are in."""
+
+import struct
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from veilgrid.core import quadtree
+from veilgrid.core.arrays import Array, Bools, Floats, Ints
+from veilgrid.core.moments import Moments
+from veilgrid.core.summed_area import SummedArea
+
+_LEAF_LOOSENESS = 0.1  # how unevenly points may lie inside a node that was never split
+_CHUNK = 1024
+_HEADER = struct.Struct("<Id")
+_MEAN_STEPS = 128  # rounding in square roots adds the same small share to any Poisson variance
+_EAST, _NORTH = quadtree.QUADRANTS & 1, quadtree.QUADRANTS >> 1
+
+
+@dataclass(frozen=True)
+class Belief:
+    """The mean and variance of the count in each node of `quadtree.grow(splits)`.
+
+    `persistence` is the correlation between this period's errors and other periods'. The store keeps
+    beliefs, so the arithmetic here is part of its format: a change would alter published answers.
+    """
+
+    side: int
+    splits: Ints
+    mean: Floats
+    variance: Floats
+    persistence: float
+    support: Bools | None = None
+
+    @cached_property
+    def density(self) -> Floats:
+        """A raster of expected counts."""
+        leaves, mean = self._nodes[self._first_child == 0], self.mean[self._first_child == 0]
+        if self.support is None:
+            return quadtree.paint(leaves, mean / (self.side >> quadtree.level(leaves)) ** 2, self.side)
+        cells = quadtree.node_sums(self.support)[leaves]
+        return quadtree.paint(leaves, mean / cells.clip(1), self.side) * self.support
+
+    @cached_property
+    def table(self) -> SummedArea:
+        return SummedArea(self.density)
+
+    def box_moments(self, boxes: Floats) -> Moments:
+        """The moments of the count in each (x0, y0, x1, y1)."""
+        parts = [self._box_variance(boxes[at : at + _CHUNK]) for at in range(0, len(boxes), _CHUNK)]
+        return self._moments(self.table.sums(boxes), np.concatenate([np.empty(0), *parts]))
+
+    def shape_moments(self, cover: Array) -> Moments:
+        """The moments of one shape's count, from a raster of how much of each cell it covers."""
+        inside = quadtree.node_sums(cover * self.density)[self._nodes]
+        share = (inside / self.mean.clip(1e-12)).clip(0, 1)
+        leaf = self._first_child == 0
+        variance = self._covariance @ share**2 + (self._scatter * share * (1 - share))[leaf].sum()
+        return self._moments(inside[:1], np.array([variance]))
+
+    def to_bytes(self) -> bytes:
+        """A compact form that rounds slightly: answer from what `from_bytes` returns."""
+        leaf = self._first_child == 0
+        mean = np.round(_MEAN_STEPS * np.sqrt(self.mean[leaf]))
+        mean_error = np.round(4 * np.log2((self.variance / self.mean.clip(1e-12)).clip(2.0**-24, 2.0**30)))
+        # Byte planes compress far better than whole numbers do.
+        planes = mean.astype("<u4").view(np.uint8).reshape(-1, 4).T
+        body = np.packbits(~leaf).tobytes() + mean_error.astype(np.int8).tobytes() + planes.tobytes()
+        return _HEADER.pack(len(self.splits), self.persistence) + zlib.compress(body)
+
+    @classmethod
+    def from_bytes(cls, packed: bytes, side: int, support: Bools | None = None) -> "Belief":
+        count, persistence = _HEADER.unpack_from(packed)
+        size = 1 + 4 * count
+        body = np.frombuffer(zlib.decompress(packed[_HEADER.size :]), np.uint8)
+        flags, mean_error, planes = np.split(body, np.cumsum([(size + 7) // 8, size]))
+        inner = np.unpackbits(flags, count=size).astype(bool)
+        levels, start = [quadtree.ROOT[inner[:1]]], 1
+        while len(levels[-1]):
+            nodes = quadtree.children(levels[-1]).ravel()
+            levels.append(nodes[inner[start : start + len(nodes)]])
+            start += len(nodes)
+        splits, mean = np.concatenate(levels), np.zeros(size)
+        mean[~inner] = (planes.reshape(4, -1).T.copy().view("<u4")[:, 0] / _MEAN_STEPS) ** 2
+        quadtree.sum_upwards(splits, mean)
+        return cls(side, splits, mean, mean * 2 ** (mean_error.view(np.int8) / 4), persistence, support)
+
+    def _moments(self, mean: Floats, variance: Floats) -> Moments:
+        variance = variance.clip(0)
+        return Moments(mean.clip(0), variance, np.sqrt(self.persistence * variance))
+
+    @cached_property
+    def _nodes(self) -> Ints:
+        return quadtree.grow(self.splits)
+
+    @cached_property
+    def _inner(self) -> Ints:
+        return np.searchsorted(self._nodes, self.splits)
+
+    @cached_property
+    def _first_child(self) -> Ints:
+        """Where each node's children start, or 0 for a leaf."""
+        first = np.zeros(len(self._nodes), np.intp)
+        first[self._inner] = 1 + 4 * np.arange(len(self.splits))
+        return first
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        """The part of each node's variance that its children's variances leave unexplained."""
+        covariance = self.variance.copy()
+        covariance[self._inner] -= self.variance[1:].reshape(-1, 4).sum(1)
+        return covariance
+
+    @cached_property
+    def _scatter(self) -> Floats:
+        """A cut that takes the share f of a node's mean has the variance f² variance + f (1 - f) scatter."""
+        scatter = self.mean + _LEAF_LOOSENESS * (self.mean**2 + self.variance - self.mean).clip(0)
+        for rows in reversed(quadtree.level_slices(self.splits)):
+            inner = self._inner[rows]
+            mean, variance, below = (a[1:].reshape(-1, 4)[rows] for a in (self.mean, self.variance, scatter))
+            shares = mean / self.mean[inner, None].clip(1e-12)
+            purity = (shares**2).sum(1)
+            own = (variance.sum(1) - purity * self.variance[inner]).clip(0) / (1 - purity).clip(0.05)
+            # A straight cut also passes through two of the four children.
+            scatter[inner] = own + (below - own[:, None] * shares).clip(0).sum(1) / 2
+        return scatter
+
+    def _box_variance(self, boxes: Floats) -> Floats:
+        """Walks down along each box's edge, until nodes are small beside the box."""
+        edges = np.ascontiguousarray(boxes.T)
+        finest = np.maximum(edges[2] - edges[0], edges[3] - edges[1]) / 4
+        variance = np.zeros(len(boxes))
+        box, size = np.arange(len(boxes)), float(self.side)
+        node, x, y = np.zeros(len(box), np.intp), np.zeros(len(box)), np.zeros(len(box))
+        inside = self.table.sums(boxes)
+        while len(box):
+            share = (inside / self.mean[node].clip(1e-12)).clip(0, 1)
+            cut = (share > 1e-6) & (share < 1 - 1e-6)
+            deeper = cut & (self._first_child[node] > 0) & (size > finest[box])
+            whole = share**2 * self.variance[node] + share * (1 - share) * self._scatter[node]
+            variance += np.bincount(box, np.where(deeper, share**2 * self._covariance[node], whole), len(boxes))
+            box, node, x, y, size = box[deeper], node[deeper], x[deeper], y[deeper], size / 2
+            x0, y0, x1, y1 = edges[:, box]
+            lines = size * np.arange(3)[:, None]
+            below = self.table.below((x + lines).clip(x0, x1), (y + lines).clip(y0, y1)[:, None])
+            quarters = np.diff(np.diff(below, axis=0), axis=1).reshape(4, -1)
+            quadrant, pair = np.nonzero(quarters > 1e-9)
+            inside, box, node = quarters[quadrant, pair], box[pair], self._first_child[node[pair]] + quadrant
+            x, y = x[pair] + size * _EAST[quadrant], y[pair] + size * _NORTH[quadrant]
+        return variance
