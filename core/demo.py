@@ -22,11 +22,11 @@ _CROWD_HOURS = 2
 _STADIUM = (0.27, 0.76)
 # Each district has a street grid of its own: centre, radius, angle and block size.
 _DISTRICTS = (
-    (0.50, 0.56, 0.20, 0.45, 0.018),
-    (0.24, 0.68, 0.19, 0.05, 0.030),
-    (0.76, 0.74, 0.19, -0.35, 0.030),
-    (0.36, 0.20, 0.18, 0.20, 0.027),
-    (0.68, 0.27, 0.16, 0.75, 0.030),
+    (0.50, 0.57, 0.24, 0.45, 0.018),
+    (0.23, 0.66, 0.27, 0.05, 0.030),
+    (0.76, 0.72, 0.28, -0.35, 0.030),
+    (0.33, 0.24, 0.27, 0.20, 0.027),
+    (0.68, 0.29, 0.24, 0.75, 0.030),
 )
 # Each use of land: its share of trips, its hubs (x, y, spread, weight), and its peaks (hour, spread, height)
 # on working days and at weekends.
@@ -142,7 +142,9 @@ def _streets() -> list[Floats]:
                 line = np.array([x, y]) + np.outer(along, [np.cos(turn), np.sin(turn)])
                 line += offset * np.array([-np.sin(turn), np.cos(turn)])
                 reach = np.linalg.norm(line[:, None] - centres, axis=2) / radii
-                keep = (reach.argmin(1) == index) & (reach[:, index] < 1) & _on_land(line)
+                outskirts = 0.85 + 0.15 * np.sin(19 * line[:, 0] + 1) * np.sin(15 * line[:, 1] + 2)
+                built = (reach[:, index] < outskirts) & (np.abs(line - 0.5).max(1) < 0.49)
+                keep = (reach.argmin(1) == index) & built & _on_land(line)
                 pieces = np.split(np.arange(len(line)), np.flatnonzero(np.diff(keep)) + 1)
                 streets += [line[piece] for piece in pieces if keep[piece[0]] and len(piece) > 4]
     return streets
