@@ -1,14 +1,17 @@
 """Bottom-up uniformity merging, and the structure matrix that encodes the resulting partition."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from veilgrid.core import quadtree
-from veilgrid.core.arrays import Array, Floats, Ints
+from veilgrid.core.arrays import Array, Bools, Floats, Ints
+from veilgrid.core.forecast import Forecast
 
 CHI_SQUARED_95 = {4: 7.815, 16: 24.996}  # by the number of parts compared
 
 
-def is_uniform(parts: Array) -> Array:
+def is_uniform(parts: Array) -> Bools:
     """Whether each row of 4 or 16 equal-area counts passes Pearson's test of evenness at the 5% level."""
     size = parts.shape[1]
     parts = parts.astype(float, copy=False)
@@ -44,9 +47,21 @@ def decode(matrix: Array, side: int) -> Ints:
     depth = quadtree.depth_of(side)
     rows, columns = (np.arange(side) * size // side for size in matrix.shape)
     sums = quadtree.node_sums(np.nan_to_num(matrix).clip(0, depth)[rows][:, columns])
+    return split_downwards(lambda nodes, level: sums[nodes] > (level + 0.5) * 4 ** (depth - level), side)
+
+
+def predicted_leaves(forecast: Forecast) -> Ints:
+    """The merged partition that a forecast expects: its own borders, or else its counts merged."""
+    if forecast.structure is None:
+        return merge(forecast.density())
+    return decode(forecast.structure, forecast.side)
+
+
+def split_downwards(should_split: Callable[[Ints, int], Bools], side: int) -> Ints:
+    """The sorted leaves of a tree grown from the root, by asking about the nodes of each level in turn."""
     nodes, leaves = quadtree.ROOT, []
-    for level in range(depth):
-        split = sums[nodes] > (level + 0.5) * 4 ** (depth - level)
+    for level in range(quadtree.depth_of(side)):
+        split = should_split(nodes, level)
         leaves.append(nodes[~split])
         nodes = quadtree.children(nodes[split]).ravel()
     return np.concatenate([*leaves, nodes])
