@@ -11,6 +11,7 @@ from veilgrid.core import quadtree
 from veilgrid.core.arrays import Array, Bools, Floats, Ints
 from veilgrid.core.moments import Moments
 from veilgrid.core.summed_area import SummedArea
+from veilgrid.core.tree import Tree, fours
 
 _LEAF_LOOSENESS = 0.1  # how unevenly points may lie inside a node that was never split
 _CHUNK = 1024
@@ -21,14 +22,14 @@ _EAST, _NORTH = quadtree.QUADRANTS & 1, quadtree.QUADRANTS >> 1
 
 @dataclass(frozen=True)
 class Belief:
-    """The mean and variance of the count in each node of `quadtree.grow(splits)`.
+    """The mean and variance of the count in each node of the tree.
 
     `persistence` is the correlation between this period's errors and other periods'. The store keeps
     beliefs, so the arithmetic here is part of its format: a change would alter published answers.
     """
 
     side: int
-    splits: Ints
+    tree: Tree
     mean: Floats
     variance: Floats
     persistence: float
@@ -37,11 +38,7 @@ class Belief:
     @cached_property
     def density(self) -> Floats:
         """A raster of expected counts."""
-        leaves, mean = self._nodes[self._first_child == 0], self.mean[self._first_child == 0]
-        if self.support is None:
-            return quadtree.paint(leaves, mean / (self.side >> quadtree.level(leaves)) ** 2, self.side)
-        cells = quadtree.node_sums(self.support)[leaves]
-        return quadtree.paint(leaves, mean / cells.clip(1), self.side) * self.support
+        return self.tree.spread(self.mean, self.side, self.support)
 
     @cached_property
     def table(self) -> SummedArea:
@@ -54,21 +51,21 @@ class Belief:
 
     def shape_moments(self, cover: Array) -> Moments:
         """The moments of one shape's count, from a raster of how much of each cell it covers."""
-        inside = quadtree.node_sums(cover * self.density)[self._nodes]
+        inside = quadtree.node_sums(cover * self.density)[self.tree.nodes]
         share = (inside / self.mean.clip(1e-12)).clip(0, 1)
-        leaf = self._first_child == 0
+        leaf = self.tree.leaf
         variance = self._covariance @ share**2 + (self._scatter * share * (1 - share))[leaf].sum()
         return self._moments(inside[:1], np.array([variance]))
 
     def to_bytes(self) -> bytes:
         """A compact form that rounds slightly: answer from what `from_bytes` returns."""
-        leaf = self._first_child == 0
+        leaf = self.tree.leaf
         mean = np.round(_MEAN_STEPS * np.sqrt(self.mean[leaf]))
         mean_error = np.round(4 * np.log2((self.variance / self.mean.clip(1e-12)).clip(2.0**-24, 2.0**30)))
         # Byte planes compress far better than whole numbers do.
         planes = mean.astype("<u4").view(np.uint8).reshape(-1, 4).T
         body = np.packbits(~leaf).tobytes() + mean_error.astype(np.int8).tobytes() + planes.tobytes()
-        return _HEADER.pack(len(self.splits), self.persistence) + zlib.compress(body)
+        return _HEADER.pack(len(self.tree.splits), self.persistence) + zlib.compress(body)
 
     @classmethod
     def from_bytes(cls, packed: bytes, side: int, support: Bools | None = None) -> "Belief":
@@ -82,44 +79,35 @@ class Belief:
             nodes = quadtree.children(levels[-1]).ravel()
             levels.append(nodes[inner[start : start + len(nodes)]])
             start += len(nodes)
-        splits, mean = np.concatenate(levels), np.zeros(size)
+        tree, mean = Tree(np.concatenate(levels)), np.zeros(size)
         mean[~inner] = (planes.reshape(4, -1).T.copy().view("<u4")[:, 0] / _MEAN_STEPS) ** 2
-        quadtree.sum_upwards(splits, mean)
-        return cls(side, splits, mean, mean * 2 ** (mean_error.view(np.int8) / 4), persistence, support)
+        tree.sum_upwards(mean)
+        return cls(side, tree, mean, mean * 2 ** (mean_error.view(np.int8) / 4), persistence, support)
 
     def _moments(self, mean: Floats, variance: Floats) -> Moments:
         variance = variance.clip(0)
         return Moments(mean.clip(0), variance, np.sqrt(self.persistence * variance))
 
     @cached_property
-    def _nodes(self) -> Ints:
-        return quadtree.grow(self.splits)
-
-    @cached_property
-    def _inner(self) -> Ints:
-        return np.searchsorted(self._nodes, self.splits)
-
-    @cached_property
     def _first_child(self) -> Ints:
         """Where each node's children start, or 0 for a leaf."""
-        first = np.zeros(len(self._nodes), np.intp)
-        first[self._inner] = 1 + 4 * np.arange(len(self.splits))
+        first = np.zeros(len(self.tree.nodes), np.intp)
+        first[self.tree.inner] = 1 + 4 * np.arange(len(self.tree.splits))
         return first
 
     @cached_property
     def _covariance(self) -> Floats:
         """The part of each node's variance that its children's variances leave unexplained."""
         covariance = self.variance.copy()
-        covariance[self._inner] -= self.variance[1:].reshape(-1, 4).sum(1)
+        covariance[self.tree.inner] -= fours(self.variance).sum(1)
         return covariance
 
     @cached_property
     def _scatter(self) -> Floats:
         """A cut that takes the share f of a node's mean has the variance f² variance + f (1 - f) scatter."""
         scatter = self.mean + _LEAF_LOOSENESS * (self.mean**2 + self.variance - self.mean).clip(0)
-        for rows in reversed(quadtree.level_slices(self.splits)):
-            inner = self._inner[rows]
-            mean, variance, below = (a[1:].reshape(-1, 4)[rows] for a in (self.mean, self.variance, scatter))
+        for rows, inner in reversed(self.tree.levels):
+            mean, variance, below = (fours(a)[rows] for a in (self.mean, self.variance, scatter))
             shares = mean / self.mean[inner, None].clip(1e-12)
             purity = (shares**2).sum(1)
             own = (variance.sum(1) - purity * self.variance[inner]).clip(0) / (1 - purity).clip(0.05)

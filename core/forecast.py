@@ -1,15 +1,19 @@
 """What a forecaster learns from, what it returns, and the interface between the two."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from veilgrid.core import quadtree
 from veilgrid.core.arrays import Array, Bools, Floats, Ints
 from veilgrid.core.grid import DEFAULT_SIDE
+from veilgrid.core.tree import Tree
+
+UNKNOWN_LOOSENESS = 0.15  # of a split that the forecast says nothing about
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,8 @@ class Forecast:
     The total is negative binomial. Each of the sorted `splits` deals its count to its children by a
     Dirichlet-multinomial with mean `shares`; `looseness` is 1 / (1 + concentration), so 0 means that the
     shares are certain and 1 that one child takes all. Nodes that are not split are even inside.
-    A forecaster that predicts borders directly puts its structure matrix in `structure`.
+    A forecaster that predicts borders directly puts its structure matrix in `structure`. `age` counts the
+    periods learnt from, and makes successive partitions differ.
     """
 
     side: int
@@ -38,6 +43,7 @@ class Forecast:
     shares: Floats
     looseness: Floats
     structure: Array | None = None
+    age: int = 0
 
     @classmethod
     def from_raster(cls, expected: Floats, side: int, *, error: float, structure: Array | None = None) -> "Forecast":
@@ -49,23 +55,36 @@ class Forecast:
         return cls(side, sums[1], sums[1] + (error * sums[1]) ** 2, splits, shares, looseness, structure)
 
     @cached_property
-    def nodes(self) -> Ints:
-        return quadtree.grow(self.splits)
+    def tree(self) -> Tree:
+        return Tree(self.splits)
 
     @cached_property
     def mean(self) -> Floats:
-        """The expected count of each of `nodes`."""
-        mean = np.full(len(self.nodes), float(self.total))
-        parents = np.searchsorted(self.nodes, self.splits)
-        for rows in quadtree.level_slices(self.splits):
-            mean[1:].reshape(-1, 4)[rows] = mean[parents[rows], None] * self.shares[rows]
-        return mean
+        """The expected count of each of the tree's nodes."""
+        return self.tree.deal(self.total, self.shares)
 
     def density(self) -> Floats:
         """A raster of expected counts."""
-        leaf = ~np.isin(self.nodes, self.splits)
-        cells = (self.side >> quadtree.level(self.nodes[leaf])) ** 2
-        return quadtree.paint(self.nodes[leaf], self.mean[leaf] / cells, self.side)
+        return self.tree.spread(self.mean, self.side)
+
+    def within(self, support: Bools) -> "Forecast":
+        """The same total, dealt only to the cells in `support`."""
+        cells = quadtree.node_sums(support)
+        partial = np.flatnonzero(cells[: support.size])
+        partial = partial[cells[partial] < (self.side >> quadtree.level(partial)) ** 2]
+        splits = np.union1d(self.splits[cells[self.splits] > 0], partial)
+        shares, looseness = self.splitting(splits)
+        room = cells[quadtree.children(splits)]
+        # What the forecaster has learnt already allows for partial cover, so only even splits go by area.
+        shares = np.where((shares == 0.25).all(1, keepdims=True), room, shares * (room > 0))
+        return replace(self, splits=splits, shares=shares / shares.sum(1, keepdims=True), looseness=looseness)
+
+    def splitting(self, splits: Ints) -> tuple[Floats, Floats]:
+        """The shares and looseness of any sorted nodes, foreseen or not."""
+        shares, looseness = np.full((len(splits), 4), 0.25), np.full(len(splits), UNKNOWN_LOOSENESS)
+        _, asked, known = np.intersect1d(splits, self.splits, assume_unique=True, return_indices=True)
+        shares[asked], looseness[asked] = self.shares[known], self.looseness[known]
+        return shares, looseness
 
 
 @dataclass(frozen=True)
@@ -74,7 +93,7 @@ class Evidence:
 
     `observed` is a reading of the node's count from the measurements at and under it, with the variance
     `noise`; it may be negative. `expected` and `expected_variance` are the forecast's, and `mean` is the
-    two combined. All follow `quadtree.grow(splits)`.
+    two combined. All follow `Tree(splits).nodes`.
     """
 
     side: int
@@ -90,19 +109,18 @@ class Evidence:
         """From counts that are public, or that only a comparison will see."""
         sums = quadtree.node_sums(counts)
         splits = np.flatnonzero(sums[: counts.size])
-        exact = sums[quadtree.grow(splits)].astype(float)
+        exact = sums[Tree(splits).nodes].astype(float)
         return cls(len(counts), splits, exact, np.zeros_like(exact), exact, exact + 1, exact)
 
     def density(self) -> Floats:
         """A raster of `mean`, even inside each measured region."""
-        nodes = quadtree.grow(self.splits)
-        leaf = ~np.isin(nodes, self.splits)
-        cells = (self.side >> quadtree.level(nodes[leaf])) ** 2
-        return quadtree.paint(nodes[leaf], self.mean[leaf] / cells, self.side)
+        return Tree(self.splits).spread(self.mean, self.side)
 
 
 class Forecaster(ABC):
     """Predicts a period from earlier ones. Times are period starts on the local clock, in order."""
+
+    version: ClassVar[str] = "1"  # changes whenever an older `state` would be misread
 
     def __init__(self, setting: Setting) -> None:
         self.setting = setting

@@ -6,7 +6,6 @@ a node are one run of the Z-order curve.
 """
 
 from functools import cache
-from itertools import pairwise
 
 import numpy as np
 
@@ -90,16 +89,3 @@ def ancestors(nodes: Ints) -> Ints:
 def grow(splits: Ints) -> Ints:
     """All nodes of the tree whose inner nodes are the sorted `splits`, sorted."""
     return np.concatenate([ROOT, children(splits).ravel()])
-
-
-def level_slices(nodes: Ints) -> list[slice]:
-    """The stretch of the sorted `nodes` on each level that has any, from the top."""
-    edges = np.searchsorted(nodes, 4 ** np.arange(12)).tolist()
-    return [slice(start, end) for start, end in pairwise(edges) if end > start]
-
-
-def sum_upwards(splits: Ints, values: Array) -> None:
-    """Overwrites each inner node's entry in `values`, which follow `grow(splits)`, with its leaves' sum."""
-    inner = np.searchsorted(grow(splits), splits)
-    for rows in reversed(level_slices(splits)):
-        values[inner[rows]] = values[1:].reshape(-1, 4)[rows].sum(1)

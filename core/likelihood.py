@@ -1,0 +1,47 @@
+"""One region's count, given a negative binomial prior and a discrete Laplace measurement."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from veilgrid.core.arrays import Array, Floats
+from veilgrid.core.noise import noise_variance
+
+_STEPS = np.arange(12)
+_NEAR_MEASUREMENT = np.array([-7, -4, -2, -1, 0, 1, 2, 4, 7])
+
+
+def posterior(mean: Floats, variance: Floats, noisy: Array, scale: Floats) -> tuple[Floats, Floats]:
+    """The posterior mean and variance, summed over whole counts near the prior and near the measurement."""
+    mean, noisy, scale = mean[:, None], noisy[:, None], scale[:, None]
+    variance = np.maximum(variance[:, None], 1.001 * mean)
+    reach = 3.5 * np.sqrt(variance)
+    low, high = np.sqrt((mean - reach).clip(0)), np.sqrt(mean + reach + 2 * variance / mean)
+    near_prior = np.maximum((low + (high - low) * (_STEPS / _STEPS[-1])) ** 2, low**2 + _STEPS)
+    near_measurement = np.maximum(noisy + _NEAR_MEASUREMENT * (0.7 * scale).clip(0.8), 0)
+    counts = np.sort(np.rint(np.hstack([near_prior, near_measurement])), axis=1)
+    gaps = np.diff(counts, axis=1, prepend=counts[:, :1] - 1, append=counts[:, -1:] + 1)
+    widths = gaps[:, 1:] + gaps[:, :-1]
+
+    shape = mean**2 / (variance - mean)
+    log_prior = gammaln(counts + shape) - gammaln(counts + 1) + counts * np.log1p(-mean / variance)
+    prior_mean, _ = _moments(counts, log_prior, widths)
+    after, spread = _moments(counts, log_prior - np.abs(counts - noisy) / scale, widths)
+    # A weak measurement moves the mean by less than the coarse sum errs, so take that error out.
+    after += (mean[:, 0] - prior_mean) * np.minimum(spread / variance[:, 0], 1)
+    return after.clip(1e-9), spread
+
+
+def effective_noise(variance: Floats, scale: Floats) -> Floats:
+    """The variance of Gaussian noise that would be as informative.
+
+    Laplace noise has a sharp peak, so about a count that is nearly known it says twice as much as its
+    variance suggests.
+    """
+    return noise_variance(scale) * (1 - np.exp(-1.3 * np.sqrt(variance) / scale) / 2) + 1e-6
+
+
+def _moments(counts: Floats, log_weights: Floats, widths: Floats) -> tuple[Floats, Floats]:
+    weights = np.exp((log_weights - log_weights.max(1, keepdims=True)).clip(-60)) * widths
+    mass = np.einsum("ij->i", weights)
+    mean = np.einsum("ij,ij->i", weights, counts) / mass
+    return mean, np.einsum("ij,ij->i", weights, (counts - mean[:, None]) ** 2) / mass

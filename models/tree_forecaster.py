@@ -1,0 +1,7 @@
+"""The default forecaster."""
+
+from veilgrid.models.seasonal import SeasonalForecaster
+
+
+class TreeForecaster(SeasonalForecaster):
+    """Weighs the memory's summaries."""
