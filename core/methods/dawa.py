@@ -54,7 +54,8 @@ def even_buckets(along: Ints, scale: float, rng: np.random.Generator) -> Ints:
         cost, halves = floor + (deviation + noise).clip(0), least[::2] + least[1::2]
         whole.append(cost <= halves)
         least = np.minimum(cost, halves)
-    buckets, starts = np.zeros(1, np.int64), []
+    buckets: Ints = np.zeros(1, np.int64)
+    starts = []
     for step in reversed(range(len(whole))):
         kept = whole[step][buckets]
         starts.append(buckets[kept] << step)
@@ -106,7 +107,8 @@ def _tree_shares(coverage: Floats) -> list[Floats]:
     For the tree under each node it carries the workload's `error`, the `variance` of the node's total,
     and that total's `covariance` with each query. Counting the node is a rank-one update of all three.
     """
-    covariance, variance, error = coverage, np.ones(len(coverage)), _squares(coverage)
+    variance: Floats = np.ones(len(coverage))
+    covariance, error = coverage, _squares(coverage)
     shares = []
     for depth in reversed(range((len(coverage) - 1).bit_length())):
         apart = _pairs(_squares(covariance))

@@ -1,4 +1,4 @@
-"""HB: Qardaji, Yang and Li, "Understanding hierarchical methods for differentially private histograms", 2013."""
+"""HB: Qardaji, Yang and Li, PVLDB 2013."""
 
 import numpy as np
 

@@ -36,7 +36,7 @@ def precision_of(scale: float) -> float:
 
 
 def count_nested_grids(counts: Ints, branching: int, shares: Floats, curator: PreviewCurator) -> Floats:
-    """Counts single cells, then blocks of `branching` a side and so on up, each with its share of the budget."""
+    """Counts cells, then blocks of `branching` a side and so on up, each with its share of the budget."""
     scales = curator.budget.scale / shares
     exact, side = counts.ravel(), len(counts)
     cells, layers = exact + curator.noise(exact.size, scales[0]), []

@@ -39,9 +39,11 @@ class SmoothedGrid(AdaptiveGrid):
         expected = (volume * usual).clip(0)
         doubt = expected + (_DRIFT * expected) ** 2 + noise / prepared.periods
         change = doubt / (doubt + noise) * (noisy - volume * usual)
-        return Release(
-            partition, noisy, volume * prepared.density + partition.spread(change, self.setting.support)
-        )
+        smoothed = volume * prepared.density + partition.spread(change, self.setting.support)
+        # Regions that are each too noisy to trust still fix the total between them.
+        total = max(smoothed.sum(), 1)
+        trust = (_DRIFT * total) ** 2 / ((_DRIFT * total) ** 2 + noise * len(partition))
+        return Release(partition, noisy, smoothed * max(0, 1 + trust * (noisy.sum() / total - 1)))
 
     def learn(self, when: datetime, release: Release, curator: Curator) -> None:
         latest = release.partition.spread(release.noisy, self.setting.support)

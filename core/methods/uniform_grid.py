@@ -31,12 +31,12 @@ def even_grid(side: int, parts: int) -> Partition:
 
 
 def subdivide(boxes: Ints, parts: Ints) -> tuple[Ints, Ints]:
-    """Cuts each box into its number of `parts` a side. Returns the pieces, and the box that each came from."""
+    """Cuts each box into its number of `parts` a side. Returns the pieces, and the box of each."""
     sizes = boxes[:, 2:] - boxes[:, :2]
-    parts = parts[:, None].clip(1, sizes)
-    pieces = parts.prod(1)
+    shapes: Ints = parts[:, None].clip(1, sizes)
+    pieces = shapes.prod(1)
     source = np.arange(len(boxes)).repeat(pieces)
-    corner, sizes, parts = (values.repeat(pieces, 0) for values in (boxes[:, :2], sizes, parts))
+    corner, sizes, parts = (values.repeat(pieces, 0) for values in (boxes[:, :2], sizes, shapes))
     row, column = np.divmod(np.arange(len(source)) - (pieces.cumsum() - pieces)[source], parts[:, 0])
     place = np.column_stack([column, row])
     return np.hstack([corner + ((place + end) * sizes + parts // 2) // parts for end in (0, 1)]), source

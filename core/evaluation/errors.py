@@ -1,0 +1,88 @@
+"""The errors of methods' answers to range queries."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from veilgrid.core.counts import Counts, Points
+from veilgrid.core.evaluation.contest import Contest, CreateMethod
+from veilgrid.core.evaluation.protocol import Progress, Protocol, Quiz, setting_of
+from veilgrid.core.evaluation.tables import summarise
+from veilgrid.core.moments import median_count
+from veilgrid.core.release import Release
+
+
+def compare(
+    points: Points,
+    create: CreateMethod,
+    methods: Sequence[str],
+    protocol: Protocol,
+    progress: Progress | None = None,
+    *,
+    counts: Counts | None = None,
+    forecaster: str | None = None,
+) -> pd.DataFrame:
+    """The table of `summarise`. Methods see `counts`, perhaps capped; the truth is always all `points`."""
+    return summarise(
+        errors_by_period(points, create, methods, protocol, progress, counts=counts, forecaster=forecaster)
+    )
+
+
+def errors_by_period(
+    points: Points,
+    create: CreateMethod,
+    methods: Sequence[str],
+    protocol: Protocol,
+    progress: Progress | None = None,
+    *,
+    counts: Counts | None = None,
+    forecaster: str | None = None,
+    quizzes: Mapping[int, Sequence[Quiz]] | None = None,
+    intervals: bool = False,
+) -> pd.DataFrame:
+    """The rows of `mark` for each method, epsilon, scored period and repeat.
+
+    `quizzes`, one a repeat for each period, replace the protocol's choice of periods and queries.
+    """
+    used, scored = protocol.schedule(points)
+    if quizzes:
+        used, scored = range(used.start, max(quizzes) + 1), list(quizzes)
+    counts = points.counts() if counts is None else counts
+    contest = Contest(create, methods, setting_of(points), protocol.budgets, protocol.seed, forecaster)
+    rows = []
+    for done, period in enumerate(used, 1):
+        asked: Sequence[Quiz] = []
+        if period in scored:
+            asked = (
+                quizzes[period]
+                if quizzes
+                else [protocol.quiz(points, period, n) for n in range(protocol.repeats)]
+            )
+        releases = contest.play(period, points.periods.clock(period), counts.raster(period), len(asked))
+        for method, budget, repeat, release in releases:
+            entry = {"method": method.name, "label": method.label, "private": method.private}
+            entry |= {"epsilon": budget.epsilon, "period": period, "repeat": repeat}
+            rows += [entry | row for row in mark(release, asked[repeat], intervals)]
+        if progress:
+            progress(done, len(used))
+    table = pd.DataFrame(rows)
+    return table.sort_values(
+        "method", key=lambda names: names.map(list(methods).index), kind="stable", ignore_index=True
+    )
+
+
+def mark(release: Release, quiz: Quiz, intervals: bool = False) -> Iterator[dict[str, Any]]:
+    """Mean errors by query size. Rounding alone lowers them, so plain sums are marked both ways."""
+    estimate = release.estimate(quiz.boxes)
+    for rounded, answers in (
+        {True: estimate} if release.belief else {False: estimate, True: median_count(estimate)}
+    ).items():
+        error = np.abs(answers - quiz.truth)
+        scores = {"relative": error / quiz.base, "absolute": error}
+        if intervals and release.belief:
+            _, low, high = release.belief.box_moments(quiz.boxes).answers()
+            scores |= {"coverage": (low <= quiz.truth) & (quiz.truth <= high), "width": high - low}
+        for size, *means in zip(quiz.sizes, *map(quiz.by_size, scores.values()), strict=True):
+            yield {"size": size, "rounded": rounded} | dict(zip(scores, means, strict=True))
