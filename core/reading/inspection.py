@@ -1,0 +1,123 @@
+"""What a data set holds, for its holder's eyes only: none of it is private."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from veilgrid.core.arrays import Floats
+from veilgrid.core.periods import on_clock, parse_zone
+from veilgrid.core.reading import rows
+from veilgrid.core.reading.choices import swap_advice
+from veilgrid.core.reading.dataset import Dataset
+from veilgrid.core.reading.delimited import Skipped
+from veilgrid.core.reading.options import ReadOptions
+from veilgrid.core.reading.rows import Problem
+
+Bounds = tuple[float, float, float, float]
+_BINS_PER_DEGREE = 1000
+_FINEST_STEP = 0.01
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """`rows` are the usable ones. `bounds` is the suggested area, and `extent` holds every one of them.
+
+    `start` and `end` are the first and last time. They are naive if the file's times are.
+    """
+
+    rows: int
+    start: pd.Timestamp | None
+    end: pd.Timestamp | None
+    bounds: Bounds | None
+    extent: Bounds | None
+    columns: dict[str, str]
+    skipped: list[Skipped]
+    notes: list[str]
+
+
+def inspect(dataset: Dataset, options: ReadOptions, notes: list[str], timezone: str | None) -> Inspection:
+    summary = f"""
+        SELECT problem, lon_bin, lat_bin, count(*) AS n,
+            min(lon) AS west, min(lat) AS south, max(lon) AS east, max(lat) AS north,
+            min(clock) AS first_clock, max(clock) AS last_clock, min(utc) AS first_utc, max(utc) AS last_utc,
+            min(example, 3) AS examples
+        FROM (SELECT *, if(problem = 0, floor(lon * {_BINS_PER_DEGREE}), 0) AS lon_bin,
+                if(problem = 0, floor(lat * {_BINS_PER_DEGREE}), 0) AS lat_bin,
+                if(stamp & 1 = 0, stamp >> 1, NULL) AS clock, if(stamp & 1 = 1, stamp >> 1, NULL) AS utc,
+                if(problem = 0, NULL, left(concat_ws(' | ', nullif(time_text, ''), place_text), 200)) AS example
+              FROM (SELECT * REPLACE (if(lon > 180, lon - 360, lon) AS lon), {rows.problem(options)} AS problem
+                    FROM (%s)))
+        GROUP BY GROUPING SETS ((problem, lon_bin), (problem, lat_bin))"""
+    before, after = summary.split("%s")
+    groups, unsplit = dataset.run(lambda db: db.execute(before + dataset.rows(db, options) + after).df())
+    by_lon, by_lat = groups[groups.lon_bin.notna()], groups[groups.lat_bin.notna()]
+    left_out = by_lon[by_lon.problem > 0].sort_values("problem")
+    skipped = unsplit + [
+        Skipped(Problem(code).reason, n, list(dict.fromkeys(examples)))
+        for code, n, examples in zip(left_out.problem, left_out.n, left_out.examples, strict=True)
+    ]
+    by_lon, by_lat = by_lon[by_lon.problem == 0], by_lat[by_lat.problem == 0]
+    if by_lon.empty:
+        return Inspection(0, None, None, None, None, options.columns, skipped, notes)
+    lons, lats = (
+        by_lon[["west", "east", "n"]].to_numpy(float),
+        by_lat[["south", "north", "n"]].to_numpy(float),
+    )
+    bounds, extent = _area(lons, lats)
+    if bounds[3] < -60 and max(abs(bounds[0]), abs(bounds[2])) < 75:
+        notes = [*notes, f"The rows lie in Antarctica. {swap_advice(options)}"]
+    start, end = _span(by_lon, options, timezone) if options.time else (None, None)
+    return Inspection(int(by_lon.n.sum()), start, end, bounds, extent, options.columns, skipped, notes)
+
+
+def _span(
+    groups: pd.DataFrame, options: ReadOptions, timezone: str | None
+) -> tuple[pd.Timestamp, pd.Timestamp]:
+    def ends(kind: str) -> list[pd.Timestamp]:
+        micros = groups[f"first_{kind}"].min(), groups[f"last_{kind}"].max()
+        return [pd.Timestamp(int(value), unit="us") for value in micros if pd.notna(value)]
+
+    clocks, instants = ends("clock"), [time.tz_localize("UTC") for time in ends("utc")]
+    if instants or options.timezone:
+        instants += [on_clock(time, parse_zone(options.timezone or timezone or "UTC")) for time in clocks]
+        clocks = [time.tz_convert(parse_zone(timezone or options.timezone or "UTC")) for time in instants]
+    return min(clocks), max(clocks)
+
+
+def _area(lons: Floats, lats: Floats) -> tuple[Bounds, Bounds]:
+    """The suggested area and the extent, from histograms whose rows are (least, greatest, count)."""
+    across = lons + np.where(lons[:, :1] < 0, [360, 360, 0], 0)
+    if np.ptp(_central(across, 0.05)) < min(np.ptp(_central(lons, 0.05)) - 1, 180):
+        lons = across
+    cores = [_central(bins, 0.05) for bins in (lons, lats)]
+    reach = 2 * max(*(high - low for low, high in cores), _FINEST_STEP)
+    (west, east), (south, north) = (
+        _central(bins[(bins[:, 1] >= low - reach) & (bins[:, 0] <= high + reach)], 0.002)
+        for bins, (low, high) in zip((lons, lats), cores, strict=True)
+    )
+    rough = max(max(east - west, north - south) / 10, _FINEST_STEP)
+    step = max(size for k in range(-2, 2) for size in (10**k, 2 * 10**k, 5 * 10**k) if size <= min(rough, 10))
+    west, south = (round((math.ceil(edge / step - 1e-6) - 1) * step, 2) for edge in (west, south))
+    east, north = (round((math.floor(edge / step + 1e-6) + 1) * step, 2) for edge in (east, north))
+    if lons is not across:
+        west, east = max(west, -180), min(east, 180)
+    extent = lons[:, 0].min(), lats[:, 0].min(), lons[:, 1].max(), lats[:, 1].max()
+    return _wrapped(west, max(south, -90), east, min(north, 90)), _wrapped(*extent)
+
+
+def _central(bins: Floats, tail: float) -> tuple[float, float]:
+    """The range left when a share of the rows is cut from each end."""
+    bins = bins[np.argsort(bins[:, 0])]
+    running = bins[:, 2].cumsum()
+    cut = int(tail * running[-1])
+    low, high = np.searchsorted(running, [cut + 1, running[-1] - cut])
+    return bins[low, 0], bins[high, 1]
+
+
+def _wrapped(west: float, south: float, east: float, north: float) -> Bounds:
+    if east - west >= 360:
+        west, east = -180, 180
+    west, east = (round(lon - 360, 9) if lon > 180 else lon for lon in (west, east))
+    return float(west), float(south), float(east), float(north)

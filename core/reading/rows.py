@@ -1,0 +1,144 @@
+"""One SQL relation of all the input's rows, and the reasons why a row cannot be used."""
+
+import enum
+import uuid
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyproj import CRS, Transformer
+
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.periods import FIRST_YEAR, LAST_YEAR
+from veilgrid.core.reading import names, values
+from veilgrid.core.reading.database import Connection
+from veilgrid.core.reading.options import ReadOptions
+from veilgrid.core.reading.tables import Table
+
+
+class Problem(enum.IntEnum):
+    """Why a row is left out. Each row gets the first that applies."""
+
+    reason: str
+
+    def __new__(cls, code: int, reason: str = "") -> "Problem":
+        member = int.__new__(cls, code)
+        member._value_, member.reason = code, reason
+        return member
+
+    NO_PLACE = 1, "no coordinates"
+    BAD_PLACE = 2, "coordinates that cannot be read as a point"
+    UNKNOWN_ZONE = 3, "a zone that is not in the zones file"
+    ZERO = 4, "coordinates of (0, 0), a placeholder"
+    SWAPPED = 5, "a latitude beyond 90 degrees"
+    OUT_OF_RANGE = 6, "coordinates out of range"
+    NO_TIME = 7, "no time"
+    OPEN_DATE = 8, "a date that needs --date-order"
+    BAD_TIME = 9, "a time that cannot be read"
+    NO_PERSON = 10, "no id for the person"
+    OUTSIDE_SPAN = 11, "outside the span"
+    INSIDE_IF_SWAPPED = 12, "outside the area, but inside it with longitude and latitude swapped"
+    OUTSIDE_AREA = 13, "outside the area"
+    OVER_CAP = 14, "over the person's cap for the period"
+
+
+_EARLIEST, _LATEST = (2 * pd.Timestamp(year, 1, 1).value // 1000 for year in (FIRST_YEAR, LAST_YEAR + 1))
+
+USABLE = f"""lon BETWEEN -180 AND 360 AND lat BETWEEN -90 AND 90 AND (lon <> 0 OR lat <> 0)
+    AND stamp BETWEEN {_EARLIEST} AND {_LATEST} AND person IS NOT NULL"""
+
+
+def problem(options: ReadOptions) -> str:
+    """A row's `Problem`, or 0."""
+    unplaced = Problem.UNKNOWN_ZONE if options.zone else Problem.BAD_PLACE
+    return f"""CASE WHEN {USABLE} THEN 0
+        WHEN lon IS NULL OR lat IS NULL OR isnan(lon) OR isnan(lat) THEN
+            CASE WHEN lower(trim(coalesce(place_text, ''))) IN ('', ',', 'nan, nan') OR place_text LIKE ', %'
+                OR place_text LIKE '%, ' THEN {Problem.NO_PLACE} ELSE {unplaced} END
+        WHEN lon = 0 AND lat = 0 THEN {Problem.ZERO}
+        WHEN abs(lon) <= 90 AND abs(lat) > 90 AND abs(lat) <= 180 THEN {Problem.SWAPPED}
+        WHEN lon < -180 OR lon > 360 OR abs(lat) > 90 THEN {Problem.OUT_OF_RANGE}
+        WHEN stamp BETWEEN {_EARLIEST} AND {_LATEST} THEN {Problem.NO_PERSON}
+        WHEN trim(coalesce(time_text, '')) = '' THEN {Problem.NO_TIME}
+        WHEN is_open_date THEN {Problem.OPEN_DATE}
+        ELSE {Problem.BAD_TIME} END"""
+
+
+def locate(table: Table, options: ReadOptions) -> dict[str, tuple[str, str]]:
+    """Each role's column in a scan of the table, and its type."""
+    found = {}
+    for role, wanted in options.columns.items():
+        name = names.find(wanted, table.types)
+        if name is None:
+            listed = ", ".join(table.types)
+            raise VeilgridError(f"{table.label} has no column {wanted!r} for --{role}. It has: {listed}.")
+        found[role] = f"c{list(table.types).index(name)}", table.types[name]
+    return found
+
+
+def crs_of(table: Table, options: ReadOptions) -> str | None:
+    """The CRS to reproject from, if any."""
+    is_own = options.point and names.find(options.point, table.types) == table.geometry
+    crs = None if options.zone else options.crs or (table.crs if is_own else None)
+    return crs if crs and not CRS(crs).equals("EPSG:4326", ignore_axis_order=True) else None
+
+
+def select(table: Table, scan: str, options: ReadOptions, reproject: str | None = None) -> str:
+    """A table's rows as lon, lat, stamp and person, with the texts that they came from.
+
+    `reproject` names a function from `define_reprojection`. Zones need the table `zones`.
+    """
+    columns = locate(table, options)
+    if options.zone:
+        scan += f" LEFT JOIN zones ON zones.zone_id = {values.identifier(*columns['zone'])}"
+        x, y, place_text = "zone_lon", "zone_lat", values.text(columns["zone"][0])
+    elif options.point:
+        point = values.point(*columns["point"], options.point_order or "lat-lon")
+        scan = f"(SELECT *, {point} AS pair FROM {scan})"
+        x, y = (values.coordinate(f"nullif(pair.{axis}, '')", "VARCHAR") for axis in "xy")
+        place_text = values.geometry_text(*columns["point"])
+    else:
+        x, y = (values.coordinate(*columns[role], projected=bool(reproject)) for role in ("lon", "lat"))
+        lon_text, lat_text = (f"coalesce({values.text(columns[role][0])}, '')" for role in ("lon", "lat"))
+        place_text = f"{lon_text} || ', ' || {lat_text}"
+
+    stamp, time_text, is_open_date = "CAST(1 AS BIGINT)", "''", "false"
+    if options.time:
+        time, kind = columns["time"]
+        if options.date:
+            scan = f"(SELECT *, {values.with_date(columns['date'][0], time)} AS moment FROM {scan})"
+            time, kind = "moment", "VARCHAR"
+        stamp, time_text = values.stamp(time, kind, options.date_order), values.text(time)
+        if kind == "VARCHAR" and not options.date_order:
+            is_open_date = f"CASE WHEN stamp IS NULL THEN regexp_matches(time_text, '{values.OPEN_DATE}') END"
+    person = values.identifier(*columns["person"]) if options.person else "''"
+
+    read = f"""SELECT {x} AS lon, {y} AS lat, {stamp} AS stamp, {person} AS person,
+        {place_text} AS place_text, {time_text} AS time_text FROM {scan}"""
+    if reproject:
+        read = f"""SELECT degrees.lon AS lon, degrees.lat AS lat, * EXCLUDE (lon, lat, degrees)
+            FROM (SELECT *, {reproject}(lon, lat) AS degrees FROM ({read}))"""
+    return f"SELECT *, {is_open_date} AS is_open_date FROM ({read})"
+
+
+def define_reprojection(connection: Connection, crs: str) -> str:
+    """The name of a new SQL function from x and y to a struct of lon and lat."""
+
+    def reproject(x: Any, y: Any) -> pa.Array:
+        x, y = (np.asarray(axis, float) for axis in (x, y))
+        # A placeholder stays one, rather than becoming the projection's origin.
+        degrees = np.where((x == 0) & (y == 0), 0, to_degrees(crs)(x, y))
+        return pa.StructArray.from_arrays(list(degrees), ["lon", "lat"])
+
+    name = f"reproject_{uuid.uuid4().hex}"
+    double, pair = connection.type("DOUBLE"), connection.type("STRUCT(lon DOUBLE, lat DOUBLE)")
+    connection.create_function(name, reproject, [double, double], pair, type="arrow")  # type: ignore[call-overload]
+    return name
+
+
+@lru_cache
+def to_degrees(crs: str) -> Callable[..., Any]:
+    return Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform

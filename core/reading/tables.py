@@ -1,0 +1,107 @@
+"""What each kind of input looks like to SQL. Columns are c0, c1 and so on, so no name is ever quoted."""
+
+import glob
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from veilgrid.core.reading import names
+from veilgrid.core.reading.database import Connection, literal
+
+
+@dataclass(kw_only=True, eq=False)
+class Table(ABC):
+    """`types` are DuckDB's, by column. `crs` is that of the `geometry` column."""
+
+    label: str
+    types: dict[str, str]
+    geometry: str | None = None
+    crs: str | None = None
+
+    def scan(self, connection: Connection) -> str:
+        aliases = ", ".join(f"c{position}" for position in range(len(self.types)))
+        return f"{self._relation(connection)} AS scanned({aliases})"
+
+    @abstractmethod
+    def _relation(self, connection: Connection) -> str: ...
+
+
+@dataclass(kw_only=True, eq=False)
+class FileTable(Table):
+    """Files of one layout, which one scan reads together."""
+
+    paths: list[Path]
+
+    @property
+    def layout(self) -> Hashable:
+        return type(self), tuple(self.types.items()), self.geometry, self.crs
+
+    @property
+    def _files(self) -> str:
+        return f"[{', '.join(literal(glob.escape(str(path))) for path in self.paths)}]"
+
+
+class ParquetTable(FileTable):
+    @classmethod
+    def open(cls, path: Path, label: str, connection: Connection) -> "ParquetTable":
+        table = cls(label=label, types={}, paths=[path])
+        table.types = _types_of(connection, table._relation(connection))
+        query = f"SELECT decode(value) FROM parquet_kv_metadata({table._files}) WHERE key = 'geo'"
+        if found := connection.execute(query).fetchone():
+            geo = json.loads(found[0])
+            table.geometry = geo["primary_column"]
+            crs = geo["columns"][table.geometry].get("crs")
+            table.crs = json.dumps(crs) if isinstance(crs, dict) else crs
+        return table
+
+    def _relation(self, connection: Connection) -> str:
+        return f"read_parquet({self._files}, hive_partitioning = false)"
+
+
+@dataclass(kw_only=True, eq=False)
+class ArrowTable(Table):
+    rows: pa.Table
+
+    @classmethod
+    def open(
+        cls, rows: pa.Table, label: str, connection: Connection, geometry: str | None, crs: str | None
+    ) -> "ArrowTable":
+        plain = pa.table(rows.columns, names=[f"c{position}" for position in range(rows.num_columns)])
+        table = cls(label=label, types={}, rows=plain, geometry=geometry, crs=crs)
+        kinds = _types_of(connection, table._relation(connection)).values()
+        table.types = dict(zip(names.unique(rows.column_names), kinds, strict=True))
+        return table
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, connection: Connection) -> "ArrowTable":
+        geometry = getattr(frame, "active_geometry_name", None)
+        crs = frame.crs.to_wkt() if geometry and frame.crs else None
+        if any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex):
+            frame = pd.DataFrame(frame).reset_index(allow_duplicates=True)
+        columns = [_to_arrow(column) for _, column in frame.items()]
+        rows = pa.table(columns, names=names.unique(frame.columns))
+        return cls.open(rows, "The table", connection, geometry, crs)
+
+    def _relation(self, connection: Connection) -> str:
+        connection.register(f"table_{id(self)}", self.rows)
+        return f"table_{id(self)}"
+
+
+def _types_of(connection: Connection, relation: str) -> dict[str, str]:
+    empty = connection.sql(f"SELECT * FROM {relation}")
+    return dict(zip(names.unique(empty.columns), map(str, empty.types), strict=True))
+
+
+def _to_arrow(column: pd.Series) -> pa.Array:
+    if column.dtype.name == "geometry":
+        import shapely
+
+        return pa.array(shapely.to_wkb(column.to_numpy()), pa.binary())
+    # Anything loosely typed goes as text, so that no row decides the type of the others.
+    plain = column.dtype.kind in "iufbM" or isinstance(column.dtype, pd.StringDtype)
+    return pa.array(column if plain else column.astype("str"))
