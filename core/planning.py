@@ -8,7 +8,7 @@ from veilgrid.core.forecast import Forecast
 from veilgrid.core.noise import Plan, noise_variance
 from veilgrid.core.tree import Tree, fours, total
 
-P = dict(lo=0.002, hi=0.3, chance=0.1, look=0.25, look2=0.3, z=4.0, maxlevel=0, per=3.0, per2=5.0, z2=3.5, power=1.0)
+P = dict(lo=0.02, hi=20, chance=0.1, look=0.25, look2=0.3, z=4.0, maxlevel=0, per=3.0, per2=5.0, z2=3.5, power=0.6)
 _GOLDEN = 0.6180339887498949
 
 

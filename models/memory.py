@@ -68,6 +68,7 @@ class Reading:
     deviation: Array
     departures: Array
     weights: Array
+    unruliness: Array  # the log of the seasonal average's squared relative error, and the weight of that
 
     @property
     def seasonal(self) -> Array:
@@ -81,26 +82,41 @@ class TotalMemory:
         self._step = min(period_hours, 1.0)
         self.week = np.zeros((2, 672, series))
         self.recent = np.zeros((2, len(_TOTAL_HALF_LIVES), series))
+        self.misses = np.zeros((2, series))
+        self.noise = np.zeros((2, series))
 
     def read(self, when: datetime) -> Reading:
-        moment, precision = self.week.sum(1)
-        deviation = 1 / np.sqrt(precision + 1e-4)
-        estimate = moment / precision.clip(1e-30)
-        base = positive(estimate, np.where(precision > 0, 1 / np.sqrt(precision.clip(1e-30)), deviation))
-        alike = _likeness(_TOTAL_KERNELS, int(4 * hour_of_week(when)), 672) @ self.week
+        moment, weight = self.week.sum(1)
+        known = weight > 0
+        estimate = moment / weight.clip(1e-30)
+        noise = self.noise[0] / self.noise[1].clip(1e-30) + _total_scatter(estimate.clip(0))
+        deviation = np.where(known, np.sqrt(noise / weight.clip(1e-30)), 100)
+        base = positive(estimate, deviation)
+        alike = _likeness(_TOTAL_KERNELS, int(4 * hour_of_week(when)), 672) @ self.week / noise
         parts = _departure(alike, base, 0.9), _departure(self.recent, np.ones(1), 0.5)
-        return Reading(base, estimate, deviation, *map(np.concatenate, zip(*parts, strict=True)))
+        departures, weights = map(np.concatenate, zip(*parts, strict=True))
+        return Reading(base, estimate, deviation, departures, weights, _unruliness(self.misses))
 
-    def add(self, when: datetime, observed: Array, noise: Array, expected: Array, variance: Array) -> None:
-        reading = self.read(when)
-        known = self.week[1].any(0)
+    def add(self, when: datetime, observed: Array, noise: Array) -> None:
+        reading, known = self.read(when), self.week[1].any(0)
         base, usual = (np.where(known, level, observed.clip(1)) for level in (reading.base, reading.seasonal))
-        weight = 1 / (noise + base + 0.05 * base**2 + _outlying(observed - expected, noise + variance))
-        self.week *= 0.5 ** (self._step / LONG_HALF_LIFE)
-        self.week[:, int(4 * hour_of_week(when))] += weight * observed, weight
+        # A passing crowd counts as one busy period in the long run, but a rise that lasts lifts this ceiling.
+        lately = np.exp(reading.departures[len(_TOTAL_KERNELS) + 2]).clip(1)
+        steady = np.minimum(observed, 3 * np.maximum(base, usual) * lately + 4 * np.sqrt(noise + base))
+        # The weight is free of units, so that a quiet past does not outvote a busy present.
+        typical = np.where(known, self.noise[0] / self.noise[1].clip(1e-30), noise)
+        weight = (typical + _total_scatter(base)) / (noise + _total_scatter(base))
+        weight = weight.clip(0, 10)
+        for summary in (self.week, self.misses, self.noise):
+            summary *= 0.5 ** (self._step / LONG_HALF_LIFE)
+        self.week[:, int(4 * hour_of_week(when))] += weight * steady, weight
+        self.noise += np.array([noise, np.ones_like(noise)]) / (noise + _total_scatter(base)) * _total_scatter(base)
+        self.misses += reading.weights[0] * _miss(steady, usual, noise + usual)
         self.recent *= 0.5 ** (self._step / _TOTAL_HALF_LIVES[:, None])
-        weight = usual / (noise + usual + 0.02 * usual**2 + _outlying(observed - expected, noise + variance) / 4)
-        self.recent += np.array([weight * observed, weight * usual])[:, None]
+        weight = usual / (noise + usual + 0.02 * usual**2)
+        readings = np.where(_TOTAL_HALF_LIVES[:, None] <= 3, observed, steady)
+        self.recent[0] += weight * readings
+        self.recent[1] += weight * usual
 
 
 class ShareMemory:
@@ -113,6 +129,7 @@ class ShareMemory:
         self.week = np.zeros((168, 2, min(size, _SEASONAL_NODES) // 4, 4), np.float32)
         self.recent = np.zeros((2, len(_SHARE_HALF_LIVES), size // 4, 4), np.float32)
         self.shares = np.full((size // 4, 4), 0.25, np.float32)
+        self.misses = np.zeros((2, quadtree.depth_of(side)))
         self.fading = np.ones(1)  # grows in place of shrinking all of `week` every period
         self._alike: tuple[int, Array] | None = None
 
@@ -138,7 +155,8 @@ class ShareMemory:
         recent = slice(kernels.stop, None)
         moment, precision = self.recent.take(splits, 2)
         departures[recent], weights[recent] = _departure(np.array([moment + precision * base, precision]), base, _spread(base))
-        return Reading(base, estimate, deviation, departures, weights)
+        unruliness = _unruliness(self.misses)[:, quadtree.level(splits)]
+        return Reading(base, estimate, deviation, departures, weights, unruliness)
 
     def add(self, when: datetime, evidence: Evidence) -> None:
         splits, inner = evidence.splits, Tree(evidence.splits).inner
@@ -159,6 +177,11 @@ class ShareMemory:
         weight = parent / (noise / kept**2 + scatter + outlying)
         summary = np.array([weight * observed, weight * parent], np.float32)
         decay = 0.5 ** (self._step / LONG_HALF_LIFE)
+        self.misses *= decay**3
+        chance = noise + usual * (1 - usual) * parent + (reading.deviation * parent) ** 2
+        spread = parent * np.sqrt(usual * (1 - usual))
+        misses = total(_miss(observed - usual * parent + spread, spread, chance)) * (kept[:, 0] == 1)
+        self.misses += [np.bincount(quadtree.level(splits), part, self.misses.shape[1]) for part in misses]
         self.long *= decay
         self.long[:, splits] += summary
         self.fading /= decay
@@ -194,3 +217,18 @@ def _spread(share: Array) -> Array:
 def _outlying(residual: Array, variance: Array) -> Array:
     """Extra variance that keeps a reading beyond three deviations from dominating an average."""
     return (residual**2 - 9 * variance).clip(0)
+
+
+def _total_scatter(level: Array) -> Array:
+    return level + 0.05 * level**2 + 0.1
+
+
+def _miss(observed: Array, usual: Array, chance: Array) -> Array:
+    """A summary of squared error beyond `chance`, relative to the square of `usual`."""
+    variance = chance + 0.05 * usual**2 + 1e-9
+    weight = usual**2 / variance**2 / 3
+    return np.array([weight * (np.minimum((observed - usual) ** 2, 16 * variance) - chance), weight * usual**2])
+
+
+def _unruliness(misses: Array) -> Array:
+    return np.array(_departure(misses, np.array(0.05), 1.5))

@@ -34,13 +34,10 @@ class SeasonalForecaster(Forecaster):
         return Forecast(self.setting.side, mean, variance, splits, shares, looseness, age=int(self.age[0]))
 
     def learn(self, when: datetime, evidence: Evidence) -> None:
-        root = (evidence.observed, evidence.noise, evidence.expected, evidence.expected_variance)
-        observed, noise, expected, variance = (values[:1] for values in root)
+        self.totals.add(when, evidence.observed[:1], evidence.noise[:1])
         if not self.age[0]:
             # The first forecast was a guess, so nothing in the first period is an outlier.
             evidence = replace(evidence, expected=evidence.mean, expected_variance=evidence.mean**2 + 1)
-            expected = observed
-        self.totals.add(when, observed, noise, expected, variance)
         self.shares.add(when, evidence)
         self.age += 1
 
@@ -52,8 +49,8 @@ class SeasonalForecaster(Forecaster):
             values[...] = state[name]
 
     def _arrays(self) -> dict[str, Array]:
-        arrays = {f"totals.{name}": getattr(self.totals, name) for name in ("week", "recent")}
-        arrays |= {f"shares.{name}": getattr(self.shares, name) for name in ("long", "week", "recent", "shares", "fading")}
+        arrays = {f"totals.{name}": getattr(self.totals, name) for name in ("week", "recent", "misses", "noise")}
+        arrays |= {f"shares.{name}": getattr(self.shares, name) for name in ("long", "week", "recent", "misses", "shares", "fading")}
         return arrays | {"age": self.age}
 
     def _worth_splitting(self, expected: Floats) -> Ints:

@@ -1,0 +1,104 @@
+"""Rebuilds the tree network's weights from synthetic cities: `python -m veilgrid.models.pretrain`."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import click
+import numpy as np
+import torch
+from safetensors.numpy import save_file
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm, trange
+
+from veilgrid.core.arrays import Array
+from veilgrid.models import tree_network
+from veilgrid.models.pretrain_examples import split_examples, total_examples
+from veilgrid.models.tree_forecaster import WEIGHTS_FILE
+from veilgrid.models.tree_network import Weights
+
+_WIDTH, _TOTAL_WIDTH, _BATCH = 40, 96, 512
+_LAYERS = {
+    "total.1": (64, _TOTAL_WIDTH),
+    "total.2": (_TOTAL_WIDTH, _TOTAL_WIDTH),
+    "total.out": (_TOTAL_WIDTH, tree_network.TOTAL_DEPARTURES + 2),
+    "split.each": (26, _WIDTH),
+    "split.whole": (13, _WIDTH),
+    **{f"split.{name}": (_WIDTH, _WIDTH) for name in ("1", "1.siblings", "2", "2.siblings")},
+    "split.out": (_WIDTH, tree_network.SPLIT_DEPARTURES + 2),
+}
+
+
+def initial_weights(rng: np.random.Generator) -> Weights:
+    """Random weights that start out as the seasonal average."""
+    weights = {}
+    for name, (inputs, outputs) in _LAYERS.items():
+        last = name.endswith("out")
+        weights[f"{name}.weight"] = rng.normal(0, (0.01 if last else 0.8) / inputs**0.5, (inputs, outputs))
+        weights[f"{name}.bias"] = np.eye(outputs)[0] * last
+    return {name: values.astype(np.float32) for name, values in weights.items()}
+
+
+def total_loss(weights: Weights, inputs: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
+    """The negative binomial's negative log likelihood, less a constant."""
+    log_mean, log_error = (output.double() for output in tree_network.predict_total(weights, inputs))
+    shape, odds = torch.exp(-log_error.clip(-9, 3)), log_mean + log_error.clip(-9, 3)
+    return -torch.distributions.NegativeBinomial(shape, logits=odds).log_prob(counts.double()).mean()
+
+
+def split_loss(weights: Weights, each: torch.Tensor, whole: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
+    """The Dirichlet-multinomial's negative log likelihood."""
+    logits, log_concentration = (output.double() for output in tree_network.predict_splits(weights, each, whole))
+    counts, concentration = counts.double(), log_concentration.clip(-3, 9).exp()
+    alpha = logits.softmax(1) * concentration[:, None] + 1e-9
+    parts = ((counts + alpha).lgamma() - alpha.lgamma() - (counts + 1).lgamma()).sum(1)
+    parent = counts.sum(1)
+    return ((parent + concentration).lgamma() - concentration.lgamma() - (parent + 1).lgamma() - parts).mean()
+
+
+def fit(weights: Weights, loss: Callable[..., torch.Tensor], examples: list[Array], steps: int) -> Weights:
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    tensors = {name: torch.tensor(values, device=device, requires_grad=True) for name, values in weights.items()}
+    columns = [torch.from_numpy(column).to(device) for column in examples]
+    optimiser = torch.optim.AdamW(tensors.values(), weight_decay=0.03, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps, pct_start=0.1)
+    for _ in trange(steps, desc=loss.__name__, disable=None):
+        batch = torch.randint(len(columns[0]), (_BATCH,))
+        optimiser.zero_grad()
+        loss(tensors, *(column[batch].float() for column in columns)).backward()
+        torch.nn.utils.clip_grad_norm_(tensors.values(), 1)
+        optimiser.step()
+        schedule.step()
+    return {name: values.detach().cpu().numpy() for name, values in tensors.items()}
+
+
+def gather(make: Callable[[int], tuple[Array, ...]], seeds: Iterable[int], workers: int) -> list[Array]:
+    seeds = list(seeds)
+    with ProcessPoolExecutor(workers, get_context("spawn"), threadpool_limits, (1,)) as pool:
+        parts = list(tqdm(pool.map(make, seeds), "examples", len(seeds), disable=None))
+    return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+
+@click.command()
+@click.option("--out", type=click.Path(path_type=Path), default=WEIGHTS_FILE, help="Default: the shipped file.")
+@click.option("--effort", default=1.0, show_default=True, help="Scales the number of cities and of steps.")
+@click.option("--workers", default=2, show_default=True)
+def main(out: Path, effort: float, workers: int) -> None:
+    """Trains on synthetic cities, in rounds, since the network chooses the measurements that it learns from."""
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    weights = initial_weights(np.random.default_rng(0))
+    examples = gather(total_examples, range(int(200 * effort) + 1), workers)
+    weights = fit(weights, total_loss, examples, int(20000 * effort) + 20)
+    first = 0
+    for cities, steps in ((40, 4000), (80, 8000), (480, 40000)):
+        seeds = range(first, first := first + int(cities * effort) + 1)
+        examples = gather(partial(split_examples, weights=weights), seeds, workers)
+        weights = fit(weights, split_loss, examples, int(steps * effort) + 20)
+    save_file(weights, out)
+
+
+if __name__ == "__main__":
+    main()

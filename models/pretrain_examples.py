@@ -1,0 +1,78 @@
+"""Training examples: what a forecaster remembers of noisy releases, beside the true counts that came next."""
+
+import numpy as np
+
+from veilgrid.core import planning, quadtree
+from veilgrid.core.arrays import Array, Floats, Ints
+from veilgrid.core.forecast import Evidence, Setting
+from veilgrid.core.inference import Posterior
+from veilgrid.core.noise import Budget, PreviewCurator, noise_variance
+from veilgrid.models import pretrain_cities as cities
+from veilgrid.models import tree_network
+from veilgrid.models.memory import Reading, TotalMemory
+from veilgrid.models.tree_forecaster import TreeForecaster
+
+
+def total_examples(seed: int, series: int = 40) -> tuple[Array, ...]:
+    """Inputs and true totals, from series that share a clock. Totals need no map, so these are cheap."""
+    rng = np.random.default_rng([0, seed])
+    hours = rng.choice(cities.PERIOD_HOURS)
+    clock = cities.random_clock(rng, hours, int(cities.log_uniform(rng, 250, 1500) / min(hours, 1) ** 0.5))
+    points, scale = np.transpose([_volume_and_scale(rng) for _ in range(series)])
+    rates = np.transpose([cities.trip_volumes(rng, clock, hours).sum(1) for _ in points]) * points
+    crowds = np.transpose([cities.crowds(rng, len(clock), usual) for usual in points])
+    counts = rng.poisson(rates + crowds)
+    regions = (1 + rates / scale * rng.lognormal(-1, 0.7, series)) ** rng.uniform(0.2, 1.1, rates.shape)
+    noise = noise_variance(scale) * regions * rng.uniform(0.6, 3, series)
+    observed = counts + rng.normal(size=noise.shape) * np.sqrt(noise)
+    memory, examples = TotalMemory(hours, series), []
+    for age, when in enumerate(clock):
+        if rng.random() < 0.3 or age < 48:
+            # A crowd's first period is left out: catching it is the first look's job.
+            usual = (crowds[age] == 0) | (crowds[age - 1] > 0)
+            examples.append((tree_network.total_inputs(memory.read(when), when, hours, age)[usual], counts[age][usual]))
+        memory.add(when, observed[age], noise[age])
+    return tuple(map(np.concatenate, zip(*examples, strict=True)))
+
+
+def split_examples(seed: int, weights: tree_network.Weights) -> tuple[Array, ...]:
+    """Inputs and true child counts from one city, published period after period by the real pipeline."""
+    rng = np.random.default_rng([1, seed])
+    hours, (points, scale) = rng.choice(cities.PERIOD_HOURS), _volume_and_scale(rng)
+    clock = cities.random_clock(rng, hours, int(cities.log_uniform(rng, 150, 900)))
+    forecaster = _Recorder(Setting(period_hours=hours), weights)
+    finest, public = forecaster.smallest_split, rng.integers(100) * (rng.random() < 0.05)
+    examples, crowded_before = [], False
+    rasters = cities.city_counts(rng, clock, hours, points, forecaster.setting.side)
+    for age, (when, (counts, crowded)) in enumerate(zip(clock, rasters, strict=True)):
+        # Nodes too small to be measured matter only as examples, so most periods skip them.
+        thorough = rng.random() < 0.1
+        forecaster.smallest_split = finest if thorough else max(finest, 0.05 * scale)
+        forecast = forecaster.forecast(when)
+        if crowded_before or not crowded:
+            truth = quadtree.node_sums(counts)[quadtree.children(forecast.splits)]
+            chance = truth.sum(1) ** 0.7
+            chosen = rng.random(len(chance)) * chance.sum() < chance * (120 if thorough else 20)
+            examples.append((*(inputs[chosen].astype(np.float16) for inputs in forecaster.inputs), truth[chosen]))
+        crowded_before = crowded
+        if age < public:
+            forecaster.learn(when, Evidence.from_exact(counts))
+            continue
+        lookout = planning.Lookout(forecast, planning.predict_regions(forecast, scale))
+        measurements = PreviewCurator(counts, Budget(epsilon=1 / scale), rng).measure(lookout.plan, lookout)
+        forecaster.learn(when, Posterior(forecast, measurements).evidence())
+    return tuple(map(np.concatenate, zip(*examples, strict=True)))
+
+
+def _volume_and_scale(rng: np.random.Generator) -> tuple[float, float]:
+    """Points a period and a noise scale, short of the hopeless and of the nearly exact."""
+    while True:
+        points, scale = cities.log_uniform(rng, 3, 20000), cities.log_uniform(rng, 0.1, 100)
+        if 0.3 < points / scale < 10000 * rng.random() ** 2:
+            return points, scale
+
+
+class _Recorder(TreeForecaster):
+    def split_inputs(self, reading: Reading, splits: Ints, masses: Floats, volume: float) -> tuple[Floats, Floats]:
+        self.inputs = super().split_inputs(reading, splits, masses, volume)
+        return self.inputs
