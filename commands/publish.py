@@ -1,0 +1,107 @@
+"""`veilgrid publish`"""
+
+from typing import Any
+
+import click
+
+from veilgrid import api
+from veilgrid.commands.options import (
+    area_options,
+    files_argument,
+    period_options,
+    periods_for,
+    reading_options,
+    report_skipped,
+)
+from veilgrid.commands.store_options import progress_bars
+from veilgrid.core.caps import PREVIEW_NOTICE, preview_caps
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.grid import Grid
+from veilgrid.core.publish_options import DEFAULT_METHOD, PUBLISHABLE
+from veilgrid.core.publishing import Publication
+from veilgrid.core.reading import open_source
+from veilgrid.core.store.guarantee import BUDGETS_ADD_UP
+from veilgrid.core.store.times import counted
+
+
+@click.command("publish")
+@files_argument
+@click.option("--out", metavar="STORE", help="The store to create or add to.")
+@area_options
+@period_options
+@click.option("--epsilon", type=float, metavar="E", help="The privacy budget of each period.")
+@click.option(
+    "--unit", type=click.Choice(["row", "person"]), help="What is protected. --person implies person."
+)
+@click.option("--max-per-period", type=int, metavar="K", help="The most rows kept of one person in a period.")
+@click.option(
+    "--preview-caps", "preview", is_flag=True, help="Show each K's bias and noise, and release nothing."
+)
+@click.option("--method", metavar="NAME", help=f"{' or '.join(PUBLISHABLE)}.  [default: {DEFAULT_METHOD}]")
+@click.option("--forecaster", metavar="NAME", help="Another forecaster than the method's own.")
+@click.option("--grace", metavar="LENGTH", help="How long after a period's end to wait for late rows.")
+@click.option("--allow-empty", is_flag=True, help="Release the span even if no row lies in it.")
+@click.option(
+    "--outage", "outages", multiple=True, metavar="START/END", help="A time of missing rows, not learnt from."
+)
+@click.option("--ledger", metavar="FILE", help="A ledger to share with other stores of this data.")
+@click.option("--window", metavar="LENGTH", help="The rolling window of --window-budget, such as 24h.")
+@click.option("--window-budget", type=float, metavar="E", help="The most to spend in any one window.")
+@click.option("--lifetime-budget", type=float, metavar="E", help="The most to spend in all.")
+@click.option("--boundary", metavar="FILE", help="Public polygons: no count is placed outside them.")
+@click.option("--water", metavar="FILE", help="Public polygons: no count is placed inside them.")
+@click.option("--stations", metavar="FILE", help="Public points: counts are placed only at them.")
+@click.option("--public-history", multiple=True, metavar="FILE", help="Earlier rows that you declare public.")
+@click.option("--history-span", metavar="START/END", help="The part of --public-history that is public.")
+@reading_options
+def command(
+    files: tuple[str, ...],
+    out: str | None,
+    side: int | None,
+    preview: bool,
+    public_history: tuple[str, ...],
+    **options: Any,
+) -> None:
+    """Release a private count map for every period from --start up to --end.
+
+    A new store needs --bounds, --start, --end, --epsilon, and either --unit row or --person with
+    --max-per-period. It remembers its choices, so a later run needs only --end, which may be `now`.
+    A release is drawn once and cannot be redone.
+    """
+    if preview:
+        _preview(list(files), options)
+        return
+    if out is None:
+        raise VeilgridError("Name the store to write with --out.")
+    with progress_bars() as progress:
+        history = list(public_history) or None
+        done = api.publish(list(files), out, progress=progress, grid=side, public_history=history, **options)
+    report_skipped(done.skipped)
+    click.echo("\n".join(_report(done)), err=True)
+
+
+def _report(done: Publication) -> list[str]:
+    store, periods = done.store, counted(done.released, "period")
+    lines = [f"Released {periods} to {store.path}, which now runs to {store.end().isoformat()}."]
+    if not done.released:
+        lines = [f"Nothing new to release: {store.path} runs to {store.end().isoformat()}."]
+    if done.already_released:
+        lines.append(f"Not drawn again: {counted(done.already_released, 'period')} released earlier.")
+    if done.created:
+        lines += [f"{heading}: {text}" for heading, text in api.guarantee(store).items()] + [BUDGETS_ADD_UP]
+    return lines
+
+
+def _preview(files: list[str], options: dict[str, Any]) -> None:
+    if not (options["reading"].person and options["bounds"]) or options["epsilon"] is None:
+        raise VeilgridError("--preview-caps needs --person, --bounds, --epsilon, --start and --end.")
+    source = open_source(files, options["reading"], guess=True)
+    periods = periods_for(source, *(options[name] for name in ("start", "end", "period", "timezone")))
+    table = preview_caps(source.points(Grid(*options["bounds"]), periods), options["epsilon"])
+    shares = dict.fromkeys(["rows_dropped", "people_capped"], "{:.1%}".format)
+    click.echo(table.to_string(index=False, formatters=shares, float_format="{:.2f}".format))  # type: ignore[arg-type]
+    click.echo(
+        "Bias, noise and error are in rows, for one period's count of a sixteenth of the area. "
+        f"The error is least with --max-per-period {table.cap[table.error.idxmin()]}.\n{PREVIEW_NOTICE}",
+        err=True,
+    )

@@ -1,0 +1,69 @@
+"""`veilgrid query`"""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+from veilgrid.commands.store_options import answering_options, progress_bars, store_argument
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.queries import AnswerWarning, Asking, answer
+from veilgrid.core.questions import read_questions
+from veilgrid.core.reading import ReadOptions
+from veilgrid.core.reading.options import DATE_ORDERS
+from veilgrid.core.selection import When
+from veilgrid.core.store.store import Store
+from veilgrid.core.writing import TABLE_FORMATS, check_destination, write_csv, write_table
+
+
+@click.command("query")
+@store_argument
+@click.option(
+    "--queries", metavar="FILE", help="A table: west, south, east, north, and period or start and end."
+)
+@click.option("--rectangle", "rectangles", multiple=True, metavar="W,S,E,N", help="A rectangle, in degrees.")
+@click.option("--districts", metavar="FILE", help="Polygons: GeoJSON, GeoPackage, GeoParquet or a shapefile.")
+@answering_options
+@click.option("--each", is_flag=True, help="Give each period its own row, instead of the sum.")
+@click.option("--before", metavar="START/END", help="Estimate the change since this earlier span.")
+@click.option("--intervals/--no-intervals", default=True, help="Estimates alone are quicker.")
+@click.option(
+    "--out", metavar="FILE", type=Path, help="Write to a file, with polygons, in its extension's format."
+)
+@click.option("--date-order", type=click.Choice(DATE_ORDERS), help="For dates such as 4/1/2014 in --queries.")
+@click.option("--encoding", metavar="NAME", help="Of --queries, such as cp1251.")
+def command(
+    store: str,
+    queries: str | None,
+    rectangles: tuple[str, ...],
+    districts: str | None,
+    out: Path | None,
+    **options: Any,
+) -> None:
+    """Estimate counts, with 90% intervals, from a store. It costs no budget.
+
+    The answer is CSV: the rows asked, in order, plus estimate, low and high. With no place it is for the
+    whole area, and with no time it is the sum of all periods.
+    """
+    if bool(queries) + bool(rectangles) + bool(districts) > 1:
+        raise VeilgridError("Give the places one way: --queries, --rectangle or --districts.")
+    if out:
+        check_destination(out, list(TABLE_FORMATS))
+    opened = Store(store)
+    reading = ReadOptions(date_order=options.pop("date_order"), encoding=options.pop("encoding"))
+    when = When(**{name: options.pop(name) for name in ("period", "start", "end", "days", "hours")})
+    where = queries or districts or [text.strip("[]() ").split(",") for text in rectangles] or None
+    with progress_bars() as progress, warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always", AnswerWarning)
+        questions = read_questions(opened, where, reading)
+        questions, answers = answer(opened, questions, Asking(when=when, **options), progress)
+    basis = opened.basis(options["measurements_only"])
+    if out:
+        write_table(questions.with_geometry(questions.with_answers(answers.assign(basis=basis))), out)
+    else:
+        write_csv(questions.without_geometry().with_answers(answers), sys.stdout.buffer)
+    click.echo(
+        "\n".join([*(str(note.message) for note in notes), f"Basis of the answers: {basis}."]), err=True
+    )

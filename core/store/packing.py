@@ -1,0 +1,59 @@
+"""The byte forms of what a store keeps. All are plain little-endian numbers: nothing is pickled."""
+
+import zlib
+
+import numpy as np
+
+from veilgrid.core.arrays import Array, Bools, Ints
+from veilgrid.core.noise import Measurements
+
+
+def pack_measurements(measured: Measurements) -> bytes:
+    steps, noisy = np.diff(measured.nodes, prepend=0), measured.noisy.astype(np.int64)
+    scale_bits = measured.scale.astype(np.float64).view(np.int64)
+    return _pack_columns(np.stack([_fold(steps), _fold(noisy), scale_bits, measured.final.astype(np.int64)]))
+
+
+def unpack_measurements(packed: bytes) -> Measurements:
+    steps, noisy, scale_bits, final = _unpack_columns(packed, 4)
+    return Measurements(_unfold(steps).cumsum(), _unfold(noisy), scale_bits.view("<f8"), final.astype(bool))
+
+
+def pack_raster(counts: Ints) -> bytes:
+    cells = np.flatnonzero(counts)
+    return _pack_columns(np.stack([np.diff(cells, prepend=0), counts.ravel()[cells]]))
+
+
+def unpack_raster(packed: bytes, side: int) -> Ints:
+    steps, counts = _unpack_columns(packed, 2)
+    raster = np.zeros(side * side, np.int64)
+    raster[steps.cumsum()] = counts
+    return raster.reshape(side, side)
+
+
+def pack_mask(mask: Bools) -> bytes:
+    return zlib.compress(np.packbits(mask).tobytes())
+
+
+def unpack_mask(packed: bytes, side: int) -> Bools:
+    return np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8)).astype(bool).reshape(side, side)
+
+
+def _pack_columns(columns: Array) -> bytes:
+    """Compresses 64-bit columns byte plane by byte plane, so that constant high bytes cost nothing."""
+    planes = columns.astype("<i8").view(np.uint8).reshape(len(columns), -1, 8).transpose(0, 2, 1)
+    return zlib.compress(planes.tobytes())
+
+
+def _unpack_columns(packed: bytes, count: int) -> Array:
+    planes = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(count, 8, -1)
+    return planes.transpose(0, 2, 1).copy().view("<i8")[:, :, 0]
+
+
+def _fold(numbers: Ints) -> Ints:
+    """0, -1, 1, -2... become 0, 1, 2, 3..., whose high bytes are zero."""
+    return (numbers << 1) ^ (numbers >> 63)
+
+
+def _unfold(folded: Ints) -> Ints:
+    return (folded >> 1) ^ -(folded & 1)

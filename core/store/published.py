@@ -1,0 +1,97 @@
+"""One period as a store keeps it."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from veilgrid.core.arrays import Floats
+from veilgrid.core.belief import Belief
+from veilgrid.core.measured import Measured
+from veilgrid.core.moments import Z_90, Answers, Moments, median_count
+from veilgrid.core.noise import Measurements
+from veilgrid.core.partition import Partition
+from veilgrid.core.places import Boxes, Places
+from veilgrid.core.store.contents import Identity, PackedRelease
+from veilgrid.core.store.packing import unpack_measurements
+from veilgrid.core.store.times import from_seconds
+
+MODEL_ASSISTED, MEASURED = "model-assisted", "measurements alone"
+
+
+class PublishedPeriod:
+    """Answers from what was stored at the release: its belief, or with none its measurements alone."""
+
+    def __init__(self, identity: Identity, packed: PackedRelease, *, measurements_only: bool) -> None:
+        self.grid = identity.parameters.grid
+        self._identity, self._packed = identity, packed
+        self.model_assisted = packed.belief is not None and not measurements_only
+
+    @property
+    def start(self) -> pd.Timestamp:
+        return from_seconds(self._packed.span, self._identity.parameters.timezone)[0]
+
+    @property
+    def basis(self) -> str:
+        return MODEL_ASSISTED if self.model_assisted else MEASURED
+
+    @cached_property
+    def measurements(self) -> Measurements:
+        """Every noisy count that was drawn, first looks included."""
+        return unpack_measurements(self._packed.measurements)
+
+    @cached_property
+    def measured(self) -> Measured:
+        return Measured(self.measurements, self.grid.side, self._identity.support)
+
+    @cached_property
+    def model(self) -> Belief | Measured:
+        if self.model_assisted and self._packed.belief:
+            return Belief.from_bytes(self._packed.belief, self.grid.side, self._identity.support)
+        return self.measured
+
+    @property
+    def partition(self) -> Partition:
+        return self.measured.partition
+
+    @property
+    def density(self) -> Floats:
+        """Expected counts by cell, indexed [row, column] from the south-west."""
+        return self.model.density
+
+    def estimates(self, rectangles: ArrayLike) -> Floats:
+        """The quickest answers, without intervals, for rows of (west, south, east, north)."""
+        return estimates_from(Boxes.of(self.grid, rectangles).means(self.model), self.model_assisted)
+
+    def answers(self, places: Places | ArrayLike) -> Answers:
+        """Estimates and 90% intervals, for places or rows of (west, south, east, north)."""
+        asked = places if isinstance(places, Places) else Boxes.of(self.grid, places)
+        return answers_from(asked.moments(self.model), self.model_assisted)
+
+    def regions(self) -> pd.DataFrame:
+        """For each region of `partition`, what was measured and what is estimated."""
+        if self.model_assisted:
+            moments = self.model.box_moments(self.partition.boxes.astype(float))
+        else:
+            moments = self.measured.region_moments()
+        measured = {"noisy_count": self.measured.noisy, "noise_scale": self.measured.scale}
+        return pd.DataFrame(measured | answers_from(moments, self.model_assisted)._asdict())
+
+
+def estimates_from(mean: Floats, model_assisted: bool) -> Floats:
+    return median_count(mean) if model_assisted else mean.clip(0).round(2) + 0.0
+
+
+def answers_from(moments: Moments, model_assisted: bool) -> Answers:
+    if model_assisted:
+        return moments.answers()
+    estimate = estimates_from(moments.mean, model_assisted)
+    low, high = (end.clip(0) for end in symmetric_interval(moments.mean, moments.variance))
+    return Answers(estimate, np.minimum(low, np.floor(estimate)), np.maximum(high, np.ceil(estimate)))
+
+
+def symmetric_interval(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """A normal 90% interval in whole numbers. One Laplace variable's is within 1% of it."""
+    reach = Z_90 * np.sqrt(variance)
+    return np.floor(mean - reach + 0.5), np.floor(mean + reach + 0.5)

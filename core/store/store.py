@@ -1,0 +1,103 @@
+"""A store, opened for reading."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from veilgrid.core.arrays import Bools, Ints
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.store.contents import Contents
+from veilgrid.core.store.database import connect, tables
+from veilgrid.core.store.published import MEASURED, MODEL_ASSISTED, PublishedPeriod
+from veilgrid.core.store.times import Span, Time, from_seconds, second_of
+
+PathLike = str | os.PathLike[str]
+
+
+class Store:
+    """Holds no connection, so threads may share it, and it sees periods that are added later."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).expanduser()
+        if not self.path.is_file():
+            raise VeilgridError(f"There is no store at {path}. `veilgrid publish` creates one.")
+        with self.contents() as contents:
+            identity = contents.identity()
+            if identity is None:
+                raise VeilgridError(f"{path} holds no release, so it is not a store.")
+            self.identity, self.habits = identity, contents.habits()
+        self.parameters, self.support = identity.parameters, identity.support
+        self.grid, self.timezone = self.parameters.grid, self.parameters.timezone
+
+    @classmethod
+    def find(cls, path: Path) -> "Store | None":
+        """None where one may be created: there is no file, or a first run was stopped before it committed."""
+        if not path.exists():
+            return None
+        with connect(path) as database:
+            blank = not tables(database)
+        return None if blank else cls(path)
+
+    @contextmanager
+    def contents(self) -> Iterator[Contents]:
+        with connect(self.path) as database:
+            yield Contents(database)
+
+    @property
+    def ledger_path(self) -> Path:
+        shared = self.habits.ledger_path
+        return self.path.resolve().parent / shared if shared else self.path
+
+    def periods(self) -> pd.DataFrame:
+        """Each released period's start, end and number of regions, and whether it lies in an outage."""
+        with self.contents() as contents:
+            starts, ends, regions = contents.periods().T
+        times = {"start": from_seconds(starts, self.timezone), "end": from_seconds(ends, self.timezone)}
+        return pd.DataFrame(times | {"regions": regions, "outage": self.in_outage(starts, ends)})
+
+    def end(self) -> pd.Timestamp:
+        """When the last released period ends."""
+        with self.contents() as contents:
+            return from_seconds([contents.end()], self.timezone)[0]
+
+    def bytes_per_period(self) -> float:
+        """The mean size of a release. The forecaster's state, which does not grow, comes on top."""
+        with self.contents() as contents:
+            return contents.mean_release_bytes()
+
+    def in_outage(self, starts: Ints, ends: Ints) -> Bools:
+        with self.contents() as contents:
+            overlaps = [outage.overlaps(starts, ends) for outage in contents.outages()]
+        return np.any([np.zeros(len(starts), bool), *overlaps], axis=0)
+
+    def basis(self, measurements_only: bool = False) -> str:
+        """What the answers rest on."""
+        return MEASURED if measurements_only or self.parameters.method == "predicted" else MODEL_ASSISTED
+
+    def period(self, start: Time, *, measurements_only: bool = False) -> PublishedPeriod:
+        second = second_of(start, self.timezone)
+        with self.contents() as contents:
+            if not contents.starts(Span(second, second + 1)):
+                raise self.not_released(second)
+        (period,) = self.read([second], measurements_only=measurements_only)
+        return period
+
+    def read(self, starts: Iterable[int], *, measurements_only: bool = False) -> Iterator[PublishedPeriod]:
+        """Released periods one at a time, by their starts in seconds."""
+        with self.contents() as contents:
+            for start in starts:
+                packed = contents.release(int(start))
+                yield PublishedPeriod(self.identity, packed, measurements_only=measurements_only)
+
+    def not_released(self, start: int) -> VeilgridError:
+        time = from_seconds([start], self.timezone)[0]
+        edge = self.parameters.last_edge(time)
+        hint = f" The period that holds it starts at {edge.isoformat()}." if edge != time else ""
+        return VeilgridError(
+            f"No released period starts at {time.isoformat()}. "
+            f"The store runs from {self.parameters.start.isoformat()} to {self.end().isoformat()}.{hint}"
+        )

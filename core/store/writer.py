@@ -1,0 +1,142 @@
+"""Adds periods to a store, so that each is drawn once and commits together with its charge."""
+
+import sqlite3
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from veilgrid.core.arrays import Ints
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.noise import ReleaseCurator
+from veilgrid.core.progress import Progress
+from veilgrid.core.store.contents import Contents, Habits, Identity
+from veilgrid.core.store.database import attach, connect, tables, transaction
+from veilgrid.core.store.learner import CreateMethod, Learner
+from veilgrid.core.store.ledger import Account, Ledger
+from veilgrid.core.store.limits import Limits
+from veilgrid.core.store.times import Span
+
+BATCH_PERIODS = 256  # the forecaster's state is far larger than a release, so it is written once a batch
+
+
+class CreatedMeanwhile(Exception):
+    """Another run created the store after this one looked for it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writer:
+    """One run's writing. The store, and a ledger that is new, are created with the first batch."""
+
+    path: Path
+    shared_ledger: Path | None
+    identity: Identity
+    habits: Habits
+    limits: Limits
+    outages: list[Span]
+    history: list[tuple[int, int, bytes]]
+    began: int  # taken before the data is read, since the time that reading takes depends on the data
+
+    @property
+    def account(self) -> Account:
+        kept = self.identity.parameters
+        return Account(self.identity.id, self.path.name, kept.unit, kept.clock, kept.timezone, kept.epsilon)
+
+    def check_budget(self, spans: list[Span]) -> None:
+        """Refuses a whole run that the limits leave no room for, before anything is read or created."""
+        ledger_path = self.shared_ledger or self.path
+        if ledger_path.exists():
+            with connect(ledger_path) as database:
+                database.execute("BEGIN")
+                ledger = Ledger(database)
+                if self._is_in_use(ledger, database, "main"):
+                    ledger.check(self.account, ledger.uncharged(self.account, spans), self.limits)
+                    self._check_history(ledger, spans)
+                    return
+        self._require_new_store()
+        bill = self.account.bill(spans)
+        self.limits.check(bill, bill[:0], 0, self.account.timezone)
+
+    def write(
+        self, spans: list[Span], raster: Callable[[Span], Ints], create: CreateMethod, progress: Progress
+    ) -> int:
+        """Releases those of the periods that no other run has, and returns how many."""
+        released, learner = 0, None
+        with connect(self.path, create=True) as database:
+            schema = "shared" if self.shared_ledger else "main"
+            if self.shared_ledger:
+                attach(database, self.shared_ledger, schema, create=not self.identity.ledger_id)
+            contents, ledger = Contents(database), Ledger(database, schema)
+            for at in range(0, max(len(spans), 1), BATCH_PERIODS):
+                with transaction(database, lambda: progress("Waiting for another run to finish", 0, 0)):
+                    self._set_up(contents, ledger, self._is_in_use(ledger, database, schema))
+                    batch = self._still_due(contents, ledger, spans[at : at + BATCH_PERIODS])
+                    if not batch:
+                        continue
+                    ledger.check(self.account, batch, self.limits)
+                    self._check_history(ledger, batch)
+                    learner = learner or Learner(contents, self.identity, create, progress)
+                    releases = []
+                    for done, span in enumerate(batch, at + 1):
+                        curator = ReleaseCurator(raster(span), self.identity.parameters.budget)
+                        releases.append(learner.release(span, curator))
+                        progress("Publishing", done, len(spans))
+                    contents.add(releases)
+                    ledger.charge(self.account, batch, self.began)
+                    learner.save()
+                released += len(batch)
+        return released
+
+    def _set_up(self, contents: Contents, ledger: Ledger, ledger_in_use: bool) -> None:
+        stored = contents.identity()
+        if stored and stored.id != self.identity.id:
+            raise CreatedMeanwhile
+        if not ledger_in_use:
+            self._require_new_store()
+            ledger.create(self.account.unit)
+        if not stored:
+            contents.create(replace(self.identity, ledger_id=ledger.id), self.history)
+            if self.history:
+                ledger.declare_public(Span(self.history[0][0], self.history[-1][1]))
+        ledger.tighten(self.limits)
+        contents.keep_habits(self.habits)
+        for outage in self.outages:
+            contents.add_outage(outage)
+
+    def _still_due(self, contents: Contents, ledger: Ledger, spans: list[Span]) -> list[Span]:
+        if not spans:
+            return []
+        released = set(contents.starts(Span(spans[0].start, spans[-1].end)))
+        due = [span for span in spans if span.start not in released]
+        if ledger.uncharged(self.account, due) != due:
+            raise VeilgridError(
+                f"The ledger shows that some of these periods were released, so {self.path} is an older "
+                "copy of the store. Publish to the newest copy: a period is never drawn twice."
+            )
+        return due
+
+    def _is_in_use(self, ledger: Ledger, database: sqlite3.Connection, schema: str) -> bool:
+        if ledger.id is None and tables(database, schema):
+            raise VeilgridError(f"{self.shared_ledger} keeps its ledger in another file. Name that one.")
+        if ledger.id and self.identity.ledger_id not in ("", ledger.id):
+            raise VeilgridError(f"{self.shared_ledger} is not the ledger that this store was created with.")
+        return ledger.id is not None
+
+    def _require_new_store(self) -> None:
+        if self.identity.ledger_id:
+            raise VeilgridError(
+                f"The store's ledger is not at {self.shared_ledger}, and nothing is released without it. "
+                "If it has moved, say where with --ledger."
+            )
+
+    def _check_history(self, ledger: Ledger, spans: list[Span]) -> None:
+        """A store holds its public history exactly, which would undo another store's noise on that time."""
+        timezone = self.account.timezone
+        if self.history and len(ledger.charges(Span(self.history[0][0], self.history[-1][1]))):
+            raise VeilgridError(
+                "The public history overlaps periods that another store of this ledger released."
+            )
+        if spans and (public := ledger.public_span(Span(spans[0].start, spans[-1].end))):
+            raise VeilgridError(
+                f"Another store of this ledger declared {public.describe(timezone)} public, so noise would "
+                "protect nobody then. Release other periods."
+            )
