@@ -66,7 +66,7 @@ class Source:
             )
 
         def on_duckdb(connection: Connection) -> Counts:
-            result = connection.execute(query(self.dataset.rows(connection, self.options)))
+            result = connection.sql(query(self.dataset.rows(connection, self.options)))
             return _gather(grid, periods, result.to_arrow_reader(_BATCH_ROWS))
 
         if engine == "spark":
@@ -89,7 +89,7 @@ class Source:
             placed = counting.placed(self.dataset.rows(connection, self.options), self.options, grid, periods)
             person = ", person" if self.options.person else ""
             query = f"SELECT slot, x, y{person} FROM ({placed}) WHERE slot >= 0 LIMIT {MAX_POINTS + 1}"
-            return connection.execute(query).to_arrow_table()
+            return connection.sql(query).to_arrow_table()
 
         found, _ = self.dataset.run(fetch)
         if len(found) > MAX_POINTS:
