@@ -15,13 +15,20 @@ from veilgrid.core.grid import Grid
 from veilgrid.core.periods import Periods
 
 _BYTES_IN_MEMORY = 64 << 20
-_ENTRY = np.dtype([("cell", np.uint32), ("count", np.int64)])
+_ENTRY = np.dtype([("cell", np.uint32), ("count", np.uint32)])
+
+
+def tally(keys: Ints) -> tuple[Ints, Ints]:
+    """The distinct keys in order, and how often each occurs. `np.unique` takes several times as long."""
+    keys = np.sort(keys)
+    ends = np.flatnonzero(np.append(keys[1:] != keys[:-1], len(keys) > 0))
+    return keys[ends], np.diff(ends, prepend=-1)
 
 
 class Counts:
     """Each period's raster. Past a fixed size, the non-empty cells wait in a nameless temporary file.
 
-    `batches` are (keys, counts), with distinct keys ascending throughout. A key is
+    `batches` are (keys, counts) to be added up, with keys distinct and ascending within each. A key is
     (period * side + row) * side + column. `skipped` gives the rows left out, by reason.
     """
 
@@ -31,15 +38,24 @@ class Counts:
         self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
-        self._totals, sizes = np.zeros((2, len(periods)), np.int64)
+        self._totals = np.zeros(len(periods), np.int64)
+        self._runs: list[
+            tuple[int, Ints]
+        ] = []  # each batch's first period, and its periods' places in the file
         for keys, counts in batches:
-            entries = np.empty(len(keys), _ENTRY)
-            entries["cell"], entries["count"] = keys & (grid.side**2 - 1), counts
-            self._file.write(entries.data)
-            ends = np.searchsorted(keys, np.arange(len(periods) + 1) * grid.side**2)
-            sizes += np.diff(ends)
-            self._totals += np.diff(np.concatenate([[0], counts.cumsum()])[ends])
-        self._offsets = np.concatenate([[0], sizes.cumsum()]) * _ENTRY.itemsize
+            if len(keys):
+                self._append(keys, counts)
+
+    def _append(self, keys: Ints, counts: Ints) -> None:
+        cells = self.grid.side**2
+        first, last = keys[[0, -1]] // cells
+        ends = np.searchsorted(keys, np.arange(first, last + 2) * cells)
+        filled = np.flatnonzero(np.diff(ends))
+        self._totals[first + filled] += np.add.reduceat(counts, ends[filled])
+        self._runs.append((first, self._file.tell() + ends * _ENTRY.itemsize))
+        entries = np.empty(len(keys), _ENTRY)
+        entries["cell"], entries["count"] = keys & (cells - 1), counts
+        self._file.write(entries.data)
 
     @classmethod
     def of(
@@ -67,7 +83,7 @@ class Counts:
     def raster(self, index: int) -> Ints:
         entries = self._entries(range(len(self))[index])
         raster = np.zeros(self.grid.side**2, np.int64)
-        raster[entries["cell"]] = entries["count"]
+        np.add.at(raster, entries["cell"], entries["count"].astype(np.int64))
         return raster.reshape(self.grid.side, -1)
 
     def totals(self) -> Ints:
@@ -75,15 +91,19 @@ class Counts:
         return self._totals.copy()
 
     def _entries(self, index: int) -> Any:
-        start, end = self._offsets[index : index + 2]
+        parts = []
         with self._lock:
-            self._file.seek(start)
-            return np.frombuffer(self._file.read(end - start), _ENTRY)
+            for first, places in self._runs:
+                if 0 <= index - first < len(places) - 1:
+                    start, end = places[index - first : index - first + 2]
+                    self._file.seek(start)
+                    parts.append(self._file.read(end - start))
+        return np.frombuffer(b"".join(parts), _ENTRY)
 
 
 @dataclass(frozen=True)
 class Points:
-    """The rows inside an area and span, in grid coordinates, sorted by period. Person -1 has no id."""
+    """The rows inside an area and span, in grid coordinates, sorted by period."""
 
     grid: Grid
     periods: Periods

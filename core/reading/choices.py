@@ -136,7 +136,7 @@ class Chooser:
         return choice
 
     def _check_place(self, options: ReadOptions) -> None:
-        tally = self._tally(replace(options, person=None))
+        tally = self._tally(replace(options, time=None, date=None, person=None))
         enough = (tally.total() - tally[Problem.NO_PLACE] - tally[Problem.ZERO]) / 2
         where = f"{self.table.label} ({options.point or options.zone or f'{options.lon}, {options.lat}'})"
         if tally[Problem.SWAPPED] > enough:
@@ -150,11 +150,13 @@ class Chooser:
             )
 
     def _date_order(self, options: ReadOptions) -> str | None:
-        sampled = self.dataset.sampled_rows(self.connection, options)
-        share, example = self._one(
-            f"""SELECT avg(coalesce(is_open_date, false)::INT), first(time_text) FILTER (is_open_date)
-                FROM ({sampled}) WHERE trim(time_text) <> ''"""
-        )
+        if not options.time:
+            return None
+        times = ReadOptions(time=options.time, date=options.date)
+        is_open = f"problem = {Problem.OPEN_DATE}"
+        share, example = self._one(f"""
+            SELECT avg(({is_open})::INT), first(time_text) FILTER ({is_open})
+            FROM ({self.dataset.sampled_rows(self.connection, times)}) WHERE problem <> {Problem.NO_TIME}""")
         if not share or share < 0.5:
             return None
         ask = (
@@ -168,7 +170,7 @@ class Chooser:
                    max(c) < 32 AND count(DISTINCT c) > count(DISTINCT a)
             FROM (SELECT unnest(regexp_extract(time_text, '{values.OPEN_DATE}', ['a', 'b', 'c'])
                                 ::STRUCT(a INT, b INT, c INT))
-                  FROM ({self.dataset.rows(self.connection, options)}) WHERE is_open_date)""")
+                  FROM ({self.dataset.rows(self.connection, times)}) WHERE {is_open})""")
         if day_first and year_first:
             raise DateOrderError(ask + " For year first, use --date-order ymd.")
         if unequal and min(day_first, month_first) * 20 >= max(day_first, month_first):
@@ -184,18 +186,13 @@ class Chooser:
         return self._share(place, *_UNPLACED) < 0.9
 
     def _share(self, choice: Choice, *problems: Problem) -> float:
-        """The share of sampled rows with these problems. A choice of time is judged whatever the place."""
-        if "time" in choice:
-            first = next(iter(self.table.types))
-            trial = ReadOptions(**choice | {"lon": first, "lat": first}, date_order=self.stated.date_order)
-            tally = self._tally(trial, "* REPLACE (1e0 AS lon, 1e0 AS lat)")
-        else:
-            tally = self._tally(ReadOptions(**choice, crs=self.stated.crs))
+        """The share of sampled rows with these problems, were only this choice made."""
+        crs = None if "time" in choice else self.stated.crs
+        tally = self._tally(ReadOptions(**choice, crs=crs, date_order=self.stated.date_order))
         return sum(tally[problem] for problem in problems) / max(tally.total(), 1)
 
-    def _tally(self, options: ReadOptions, columns: str = "*") -> Counter[int]:
-        sampled = f"SELECT {columns} FROM ({self.dataset.sampled_rows(self.connection, options)})"
-        query = f"SELECT {rows.problem(options)}, count(*) FROM ({sampled}) GROUP BY 1"
+    def _tally(self, options: ReadOptions) -> Counter[int]:
+        query = f"SELECT problem, count(*) FROM ({self.dataset.sampled_rows(self.connection, options)}) GROUP BY 1"
         return Counter(dict(self.connection.execute(query).fetchall()))
 
     def _mostly(self, pattern: str) -> list[str]:

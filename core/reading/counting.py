@@ -11,47 +11,47 @@ from veilgrid.core.grid import Grid
 from veilgrid.core.periods import Periods, parse_zone
 from veilgrid.core.reading.database import number
 from veilgrid.core.reading.options import ReadOptions
-from veilgrid.core.reading.rows import USABLE, Problem, problem
+from veilgrid.core.reading.rows import Problem
 
 
 def placed(rows: str, options: ReadOptions, grid: Grid, periods: Periods) -> str:
-    """Each row's person and `slot`: its key in `Counts`, or minus its `Problem`. Also period, x and y."""
+    """Each row's person, x, y and `slot`: its key in `Counts`, or minus its `Problem`."""
     side, edges = grid.side, periods.edges.as_unit("us").asi8
     zone = parse_zone(options.timezone or periods.timezone)
     instant = _instant(zone, periods) if options.time else str(edges[0])
-    low, high = (math.sin(math.radians(lat)) for lat in (grid.south, grid.north))
-    x = f"eastward / {number(grid.width)} * {side}"
-    y = f"(sin(lat * {number(math.pi / 180)}) - {number(low)}) / {number(high - low)} * {side}"
+    south, north, width = map(number, (grid.south, grid.north, grid.width))
+    height, low, high = (f"sin({lat} * {number(math.pi / 180)})" for lat in ("lat", south, north))
     in_span = f"instant >= {edges[0]} AND instant < {edges[-1]}"
-    in_area = (
-        f"eastward < {number(grid.width)} AND lat >= {number(grid.south)} AND lat < {number(grid.north)}"
-    )
-    in_swapped = f"""{_eastward("lat", grid)} < {number(grid.width)}
-        AND lon >= {number(grid.south)} AND lon < {number(grid.north)}"""
-    row, column = (f"CAST(floor(least(greatest({axis}, 0), {side - 1})) AS BIGINT)" for axis in (y, x))
-    return f"""SELECT person, {x} AS x, {y} AS y, CASE
-            WHEN {in_area} AND {in_span} AND {USABLE} THEN ({_period(edges)} * {side} + {row}) * {side} + {column}
-            WHEN {USABLE} THEN CASE WHEN NOT ({in_span}) THEN -{Problem.OUTSIDE_SPAN}
-                WHEN {in_swapped} THEN -{Problem.INSIDE_IF_SWAPPED} ELSE -{Problem.OUTSIDE_AREA} END
-            ELSE -({problem(options)}) END AS slot
-        FROM (SELECT *, {_eastward("lon", grid)} AS eastward, {instant} AS instant FROM ({rows}))"""
+    return f"""SELECT person, x, y, CASE
+            WHEN problem = 0 AND x < {side} AND y >= 0 AND y < {side} AND {in_span}
+                THEN CAST(({_period(edges)} * {side} + floor(y)) * {side} + floor(x) AS BIGINT)
+            WHEN problem > 0 THEN -problem
+            WHEN NOT ({in_span}) THEN -{Problem.OUTSIDE_SPAN}
+            WHEN {_eastward("lat", grid)} < {width} AND lon BETWEEN {south} AND {north}
+                THEN -{Problem.INSIDE_IF_SWAPPED}
+            ELSE -{Problem.OUTSIDE_AREA} END AS slot
+        FROM (SELECT *, {instant} AS instant, {_eastward("lon", grid)} / {width} * {side} AS x,
+                  (CASE WHEN problem = 0 THEN {height} END - {low}) / ({high} - {low}) * {side} AS y
+              FROM ({rows}))"""
 
 
-def counted(placed_rows: str, grid: Grid, cap: int | None, key: str) -> str:
-    """The number of rows in each slot, in order.
+def capped(placed_rows: str, grid: Grid, cap: int | None, key: str) -> str:
+    """Each row's slot, once the rows over a person's cap for a period are set aside.
 
-    Under a cap, a person's rows in a period are ranked by a hash of the secret `key` and of those rows
-    alone. Rows in one slot are numbered first, so that each has its own chance.
+    A person's n rows in a period are ranked by (place * cap + draw) mod n, where the draw is a hash of the
+    secret `key`, the period and the id. Exactly `cap` rank below `cap`, each row with the same chance.
+    Nobody else's rows take part, and rows in the same slot are interchangeable.
     """
     if cap is None:
-        return f"SELECT slot, count(*) AS n FROM ({placed_rows}) GROUP BY slot ORDER BY slot"
-    visit = f"PARTITION BY floor(slot / {grid.side**2}), person"
-    draw = f"md5('{key}' || CAST(slot AS STRING) || ' ' || CAST(place AS STRING) || ' ' || person)"
+        return f"SELECT slot FROM ({placed_rows})"
+    draw = f"hash_of('{key} ' || CAST(period AS STRING) || ' ' || person)"
     return f"""
-        SELECT CASE WHEN slot < 0 OR turn <= {cap} THEN slot ELSE -{Problem.OVER_CAP} END AS slot, count(*) AS n
-        FROM (SELECT slot, row_number() OVER ({visit} ORDER BY {draw}) AS turn
-              FROM (SELECT slot, person, row_number() OVER ({visit} ORDER BY slot) AS place FROM ({placed_rows})))
-        GROUP BY 1 ORDER BY 1"""
+        SELECT CASE WHEN n <= {cap} OR slot < 0 THEN slot WHEN (place * {cap} + {draw}) % n < {cap} THEN slot
+                    ELSE -{Problem.OVER_CAP} END AS slot
+        FROM (SELECT *, row_number() OVER visit AS place, count(*) OVER visit AS n
+              FROM (SELECT slot, person, slot >> {2 * int(math.log2(grid.side))} AS period FROM ({placed_rows}))
+              WINDOW visit AS (PARTITION BY period, person ORDER BY slot
+                               ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))"""
 
 
 def _eastward(lon: str, grid: Grid) -> str:
@@ -80,7 +80,7 @@ def _period(edges: np.ndarray) -> str:
     """The period of an instant, by division within each run of equally long periods."""
     lengths = np.diff(edges)
     runs = np.flatnonzero(np.diff(lengths, prepend=0))
-    within = [f"({run} + CAST(floor((instant - ({edges[run]})) / {lengths[run]}) AS BIGINT))" for run in runs]
+    within = [f"({run} + floor((instant - ({edges[run]})) / {number(lengths[run])}))" for run in runs]
     return _piecewise("instant", list(edges[runs[1:]]), within)
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 
 from veilgrid.core.arrays import Floats
 from veilgrid.core.periods import on_clock, parse_zone
-from veilgrid.core.reading import rows
 from veilgrid.core.reading.choices import swap_advice
 from veilgrid.core.reading.dataset import Dataset
 from veilgrid.core.reading.delimited import Skipped
@@ -38,20 +37,7 @@ class Inspection:
 
 
 def inspect(dataset: Dataset, options: ReadOptions, notes: list[str], timezone: str | None) -> Inspection:
-    summary = f"""
-        SELECT problem, lon_bin, lat_bin, count(*) AS n,
-            min(lon) AS west, min(lat) AS south, max(lon) AS east, max(lat) AS north,
-            min(clock) AS first_clock, max(clock) AS last_clock, min(utc) AS first_utc, max(utc) AS last_utc,
-            min(example, 3) AS examples
-        FROM (SELECT *, if(problem = 0, floor(lon * {_BINS_PER_DEGREE}), 0) AS lon_bin,
-                if(problem = 0, floor(lat * {_BINS_PER_DEGREE}), 0) AS lat_bin,
-                if(stamp & 1 = 0, stamp >> 1, NULL) AS clock, if(stamp & 1 = 1, stamp >> 1, NULL) AS utc,
-                if(problem = 0, NULL, left(concat_ws(' | ', nullif(time_text, ''), place_text), 200)) AS example
-              FROM (SELECT * REPLACE (if(lon > 180, lon - 360, lon) AS lon), {rows.problem(options)} AS problem
-                    FROM (%s)))
-        GROUP BY GROUPING SETS ((problem, lon_bin), (problem, lat_bin))"""
-    before, after = summary.split("%s")
-    groups, unsplit = dataset.run(lambda db: db.execute(before + dataset.rows(db, options) + after).df())
+    groups, unsplit = dataset.run(lambda db: db.sql(_histograms(dataset.rows(db, options))).df())
     by_lon, by_lat = groups[groups.lon_bin.notna()], groups[groups.lat_bin.notna()]
     left_out = by_lon[by_lon.problem > 0].sort_values("problem")
     skipped = unsplit + [
@@ -70,6 +56,21 @@ def inspect(dataset: Dataset, options: ReadOptions, notes: list[str], timezone: 
         notes = [*notes, f"The rows lie in Antarctica. {swap_advice(options)}"]
     start, end = _span(by_lon, options, timezone) if options.time else (None, None)
     return Inspection(int(by_lon.n.sum()), start, end, bounds, extent, options.columns, skipped, notes)
+
+
+def _histograms(rows: str) -> str:
+    """One pass gives the rows by problem, and the usable ones by longitude and by latitude."""
+    return f"""
+        SELECT problem, lon_bin, lat_bin, count(*) AS n,
+            min(signed) AS west, min(lat) AS south, max(signed) AS east, max(lat) AS north,
+            min(clock) AS first_clock, max(clock) AS last_clock, min(utc) AS first_utc, max(utc) AS last_utc,
+            min(example, 3) AS examples
+        FROM (SELECT *, if(lon > 180, lon - 360, lon) AS signed,
+                if(problem = 0, floor(signed * {_BINS_PER_DEGREE}), 0) AS lon_bin,
+                if(problem = 0, floor(lat * {_BINS_PER_DEGREE}), 0) AS lat_bin,
+                if(stamp & 1 = 0, stamp >> 1, NULL) AS clock, if(stamp & 1 = 1, stamp >> 1, NULL) AS utc
+              FROM ({rows}))
+        GROUP BY GROUPING SETS ((problem, lon_bin), (problem, lat_bin))"""
 
 
 def _span(

@@ -47,25 +47,6 @@ class Problem(enum.IntEnum):
 
 _EARLIEST, _LATEST = (2 * pd.Timestamp(year, 1, 1).value // 1000 for year in (FIRST_YEAR, LAST_YEAR + 1))
 
-USABLE = f"""lon BETWEEN -180 AND 360 AND lat BETWEEN -90 AND 90 AND (lon <> 0 OR lat <> 0)
-    AND stamp BETWEEN {_EARLIEST} AND {_LATEST} AND person IS NOT NULL"""
-
-
-def problem(options: ReadOptions) -> str:
-    """A row's `Problem`, or 0."""
-    unplaced = Problem.UNKNOWN_ZONE if options.zone else Problem.BAD_PLACE
-    return f"""CASE WHEN {USABLE} THEN 0
-        WHEN lon IS NULL OR lat IS NULL OR isnan(lon) OR isnan(lat) THEN
-            CASE WHEN lower(trim(coalesce(place_text, ''))) IN ('', ',', 'nan, nan') OR place_text LIKE ', %'
-                OR place_text LIKE '%, ' THEN {Problem.NO_PLACE} ELSE {unplaced} END
-        WHEN lon = 0 AND lat = 0 THEN {Problem.ZERO}
-        WHEN abs(lon) <= 90 AND abs(lat) > 90 AND abs(lat) <= 180 THEN {Problem.SWAPPED}
-        WHEN lon < -180 OR lon > 360 OR abs(lat) > 90 THEN {Problem.OUT_OF_RANGE}
-        WHEN stamp BETWEEN {_EARLIEST} AND {_LATEST} THEN {Problem.NO_PERSON}
-        WHEN trim(coalesce(time_text, '')) = '' THEN {Problem.NO_TIME}
-        WHEN is_open_date THEN {Problem.OPEN_DATE}
-        ELSE {Problem.BAD_TIME} END"""
-
 
 def locate(table: Table, options: ReadOptions) -> dict[str, tuple[str, str]]:
     """Each role's column in a scan of the table, and its type."""
@@ -87,11 +68,13 @@ def crs_of(table: Table, options: ReadOptions) -> str | None:
 
 
 def select(table: Table, scan: str, options: ReadOptions, reproject: str | None = None) -> str:
-    """A table's rows as lon, lat, stamp and person, with the texts that they came from.
+    """A table's rows as lon, lat, stamp, person and `Problem` or 0, with the texts that they came from.
 
-    `reproject` names a function from `define_reprojection`. Zones need the table `zones`.
+    `reproject` names a function from `define_reprojection`. Zones need the table `zones`. With no place
+    or no time chosen, every row gets a usable one.
     """
     columns = locate(table, options)
+    x, y, place_text = "1e0", "1e0", "''"
     if options.zone:
         scan += f" LEFT JOIN zones ON zones.zone_id = {values.identifier(*columns['zone'])}"
         x, y, place_text = "zone_lon", "zone_lat", values.text(columns["zone"][0])
@@ -100,10 +83,13 @@ def select(table: Table, scan: str, options: ReadOptions, reproject: str | None 
         scan = f"(SELECT *, {point} AS pair FROM {scan})"
         x, y = (values.coordinate(f"nullif(pair.{axis}, '')", "VARCHAR") for axis in "xy")
         place_text = values.geometry_text(*columns["point"])
-    else:
+    elif options.lon:
         x, y = (values.coordinate(*columns[role], projected=bool(reproject)) for role in ("lon", "lat"))
         lon_text, lat_text = (f"coalesce({values.text(columns[role][0])}, '')" for role in ("lon", "lat"))
         place_text = f"{lon_text} || ', ' || {lat_text}"
+    if reproject:
+        scan = f"(SELECT *, {reproject}({x}, {y}) AS degrees FROM {scan})"
+        x, y = "degrees.lon", "degrees.lat"
 
     stamp, time_text, is_open_date = "CAST(1 AS BIGINT)", "''", "false"
     if options.time:
@@ -113,15 +99,36 @@ def select(table: Table, scan: str, options: ReadOptions, reproject: str | None 
             time, kind = "moment", "VARCHAR"
         stamp, time_text = values.stamp(time, kind, options.date_order), values.text(time)
         if kind == "VARCHAR" and not options.date_order:
-            is_open_date = f"CASE WHEN stamp IS NULL THEN regexp_matches(time_text, '{values.OPEN_DATE}') END"
+            is_open_date = f"regexp_matches({time}, '{values.OPEN_DATE}')"
     person = values.identifier(*columns["person"]) if options.person else "''"
 
-    read = f"""SELECT {x} AS lon, {y} AS lat, {stamp} AS stamp, {person} AS person,
-        {place_text} AS place_text, {time_text} AS time_text FROM {scan}"""
-    if reproject:
-        read = f"""SELECT degrees.lon AS lon, degrees.lat AS lat, * EXCLUDE (lon, lat, degrees)
-            FROM (SELECT *, {reproject}(lon, lat) AS degrees FROM ({read}))"""
-    return f"SELECT *, {is_open_date} AS is_open_date FROM ({read})"
+    # The texts are spelt out inside the CASE, so that they are made only for the rows that fail.
+    is_timed = f"stamp BETWEEN {_EARLIEST} AND {_LATEST}"
+    is_usable = f"""lon BETWEEN -180 AND 360 AND lat BETWEEN -90 AND 90 AND (lon <> 0 OR lat <> 0)
+        AND {is_timed} AND person IS NOT NULL"""
+    problem = f"""CASE WHEN {is_usable} THEN 0
+        WHEN lon IS NULL OR lat IS NULL OR isnan(lon) OR isnan(lat) THEN
+            CASE WHEN {_is_blank(place_text)} THEN {Problem.NO_PLACE}
+            ELSE {Problem.UNKNOWN_ZONE if options.zone else Problem.BAD_PLACE} END
+        WHEN lon = 0 AND lat = 0 THEN {Problem.ZERO}
+        WHEN abs(lon) <= 90 AND abs(lat) > 90 AND abs(lat) <= 180 THEN {Problem.SWAPPED}
+        WHEN lon < -180 OR lon > 360 OR abs(lat) > 90 THEN {Problem.OUT_OF_RANGE}
+        WHEN {is_timed} THEN {Problem.NO_PERSON}
+        WHEN {_is_blank(time_text)} THEN {Problem.NO_TIME}
+        WHEN {is_open_date} THEN {Problem.OPEN_DATE}
+        ELSE {Problem.BAD_TIME} END"""
+    return f"""SELECT lon, lat, stamp, person, {problem} AS problem,
+            {place_text} AS place_text, {time_text} AS time_text,
+            CASE WHEN NOT coalesce({is_usable}, false)
+                THEN left(concat_ws(' | ', nullif({time_text}, ''), {place_text}), 200) END AS example
+        FROM (SELECT *, {x} AS lon, {y} AS lat, {stamp} AS stamp, {person} AS person FROM {scan})"""
+
+
+def _is_blank(text: str) -> str:
+    """Whether a value, or either of a pair, is missing."""
+    return (
+        f"length(regexp_extract(', ' || lower(coalesce({text}, '')) || ', ', ', *(nan|na|null)? *, ', 0)) > 0"
+    )
 
 
 def define_reprojection(connection: Connection, crs: str) -> str:

@@ -1,6 +1,7 @@
 """An opened data set, ready to be inspected or counted."""
 
 import secrets
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from veilgrid.core.arrays import Ints
-from veilgrid.core.counts import Counts, Points
+from veilgrid.core.counts import Counts, Points, tally
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.grid import Grid
 from veilgrid.core.periods import Periods
@@ -26,7 +27,7 @@ from veilgrid.core.reading.zones import read_zones
 
 ENGINES = ("duckdb", "spark")
 MAX_POINTS = 30_000_000
-_BATCH_ROWS = 1 << 20
+_BATCH_ROWS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,15 @@ class Source:
         key = secrets.token_hex(16)
 
         def query(rows: str) -> str:
-            return counting.counted(
-                counting.placed(rows, self.options, grid, periods), grid, max_per_person, key
-            )
+            placed = counting.placed(rows, self.options, grid, periods)
+            return counting.capped(placed, grid, max_per_person, key)
 
         def on_duckdb(connection: Connection) -> Counts:
-            result = connection.sql(query(self.dataset.rows(connection, self.options)))
-            return _gather(grid, periods, result.to_arrow_reader(_BATCH_ROWS))
+            # Sorting batches in numpy is several times quicker than DuckDB's GROUP BY of so many slots.
+            batches = connection.sql(query(self.dataset.rows(connection, self.options))).to_arrow_reader(
+                _BATCH_ROWS
+            )
+            return _gather(grid, periods, (tally(batch[0].to_numpy()) for batch in batches))
 
         if engine == "spark":
             from veilgrid.core.reading import spark
@@ -133,14 +136,14 @@ def columns_of(data: Data, options: ReadOptions | None = None) -> list[str]:
     return list(Dataset(data, options or ReadOptions()).tables[0].types)
 
 
-def _gather(grid: Grid, periods: Periods, batches: Iterable[pa.RecordBatch]) -> Counts:
-    problems: dict[int, int] = {}
+def _gather(grid: Grid, periods: Periods, batches: Iterable[tuple[Ints, Ints]]) -> Counts:
+    """From batches of ascending slots and their sizes."""
+    problems: Counter[int] = Counter()
 
     def cells() -> Iterator[tuple[Ints, Ints]]:
-        for batch in batches:
-            slots, sizes = (column.to_numpy() for column in batch.columns)
+        for slots, sizes in batches:
             first = np.searchsorted(slots, 0)
-            problems.update(zip((-slots[:first]).tolist(), sizes[:first].tolist(), strict=True))
+            problems.update(dict(zip((-slots[:first]).tolist(), sizes[:first].tolist(), strict=True)))
             yield slots[first:], sizes[first:]
 
     counts = Counts(grid, periods, cells())

@@ -1,7 +1,7 @@
 """SQL that reads one value as a time, a coordinate or an id. No rule looks at any other row.
 
 A time is a stamp: twice its microseconds since 1970, plus 1 if it is an instant and not a clock reading.
-What is written for typed columns runs on Spark too, given `epoch_us`, `compact_us` and `tidy_id`.
+What is written for typed columns runs on Spark too, given `epoch_us`, `compact_us`, `hash_of` and `tidy_id`.
 """
 
 from veilgrid.core.reading.database import Connection, number
@@ -43,6 +43,7 @@ def _numeric_stamp(value: str) -> str:
 # `list_transform([v], lambda p: ...)[1]` names v, so that it is worked out once, and only where needed.
 _MACROS = rf"""
 CREATE MACRO compact_us(n) AS epoch_us(try_strptime(CAST(n AS BIGINT)::VARCHAR, '%Y%m%d%H%M%S'));
+CREATE MACRO hash_of(s) AS ('0x' || left(md5(s), 15))::BIGINT;
 CREATE MACRO plain(s) AS lower(trim(regexp_replace(s, '[\s\pZ\pC]+', ' ', 'g'), ' '''));
 CREATE MACRO whole(s) AS coalesce(TRY_CAST(s AS BIGINT), 0);
 CREATE MACRO month_of(s) AS
