@@ -101,7 +101,8 @@ def command(
     grid, periods = _extent(source, bounds, side, start, end, period, timezone, protocol.max_periods)
     points, counts = source.points(grid, periods), source.count(grid, periods, cap)
     options.report_skipped(counts.skipped)
-    span = f", from {periods.start} to {periods.end} ({len(periods):,} periods)" if len(periods) > 1 else ""
+    times = f", {periods.start:%Y-%m-%d %H:%M} to {periods.end:%Y-%m-%d %H:%M} ({len(periods):,} periods)"
+    span = times if len(periods) > 1 else ""
     click.echo(f"Comparing on {len(points):,} points in {','.join(map(str, grid.bounds))}{span}.", err=True)
     with _writing(out):
         out.mkdir(parents=True, exist_ok=True)
@@ -121,7 +122,7 @@ def command(
     if target:
         tables["epsilon"] = needed = evaluation.epsilon_needed(summary, target)
         _show(
-            f"Least epsilon for a mean relative error of {target:g} (- if above {max(epsilons):g})",
+            f"Least epsilon from {min(epsilons):g} to {max(epsilons):g} for a relative error of {target:g}",
             _by_size(needed, "epsilon"),
         )
     if rank_forecasters:
@@ -157,7 +158,7 @@ def _extent(
     """The grid and the last `most` periods, taking from the file whatever the user left open."""
     if not bounds or (source.has_time and not (start and end)):
         found = source.inspect(timezone)
-        bounds = bounds or found.area
+        bounds = bounds or found.bounds
         if not (found.rows and bounds):
             raise VeilgridError("The file has no usable row. `veilgrid inspect` shows why.")
         if found.start and found.end:
@@ -199,14 +200,21 @@ def _span(
 def _show_errors(summary: pd.DataFrame) -> None:
     for (metric, epsilon), rows in summary.groupby(["metric", "epsilon"], sort=False):
         _show(f"Mean {metric} error at epsilon {epsilon:g}", _by_size(rows, "error"))
-    gains = evaluation.gains(summary).dropna()
+    gains = evaluation.gains(summary).dropna().rename(_shown_name)
     if len(gains):
         _show("Gain: the best private rival's error over each method's (above 1 is better)", gains)
 
 
 def _by_size(rows: pd.DataFrame, values: str) -> pd.DataFrame:
-    named = rows.assign(method=rows.method.where(rows.private, rows.method + " (not private)"))
-    return named.pivot(index="method", columns="size", values=values).loc[named.method.unique()]
+    return (
+        rows.pivot(index="method", columns="size", values=values)
+        .loc[rows.method.unique()]
+        .rename(_shown_name)
+    )
+
+
+def _shown_name(method: str) -> str:
+    return method if METHODS[method].private else f"{method} (not private)"
 
 
 def _show(title: str, table: pd.DataFrame) -> None:

@@ -4,18 +4,32 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilgrid.core import merging
+from veilgrid.core import merging, quadtree
 from veilgrid.core.arrays import Array, Floats
 from veilgrid.core.forecast import Evidence, Forecast
+from veilgrid.core.tree import Tree
 
 FRAME_SIDE = 64
+_CROWDED = 2  # standard deviations of the noise
 _FIRST_LEVEL, _FIRST_TOTAL = 3, 100  # with no history: 8 by 8 regions, and a guess at the volume
 
 
-def counts_and_structure(evidence: Evidence) -> tuple[Floats, Floats]:
-    """A period's counts, and the structure matrix of its merged partition."""
-    counts = evidence.density().clip(0)
-    return counts, merging.encode(merging.merge(counts), evidence.side)
+def counts_and_structure(evidence: Evidence, pattern: Floats | None) -> tuple[Floats, Floats]:
+    """A period's counts, and the structure matrix of its merged partition.
+
+    A release says nothing of the inside of a region. Taking that for uniformity would let borders only ever
+    coarsen, so counts follow the known `pattern` there, and regions well above the noise count as uneven.
+    """
+    side, tree = evidence.side, Tree(evidence.splits)
+    counts, noise = evidence.density().clip(0), float(np.median(evidence.noise[tree.leaf])) ** 0.5
+    if not noise:
+        return counts, merging.encode(merging.merge(counts), side)
+    if pattern is not None:
+        fine = with_floor(pattern).repeat(side // len(pattern), 0).repeat(side // len(pattern), 1)
+        counts *= fine / tree.spread(quadtree.node_sums(fine)[tree.nodes], side)
+    sums = quadtree.node_sums(counts)
+    crowded = merging.split_downwards(lambda nodes, _: sums[nodes] > _CROWDED * noise + 1, side)
+    return counts, np.maximum(merging.encode(merging.merge(counts), side), merging.encode(crowded, side))
 
 
 def block_sums(raster: Array) -> Floats:

@@ -23,7 +23,7 @@ class LastPeriodForecaster(Forecaster):
         return frames.as_forecast(expected, self._last["structure"], self.setting.side, error=_ERROR, age=age)
 
     def learn(self, when: datetime, evidence: Evidence) -> None:
-        counts, structure = frames.counts_and_structure(evidence)
+        counts, structure = frames.counts_and_structure(evidence, self._last.get("counts"))
         age = self._last.get("age", np.zeros(1, np.int64)) + 1
         self._last = {
             "counts": frames.block_sums(counts),

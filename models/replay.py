@@ -44,6 +44,9 @@ class Replay:
         # The local clock goes back when summer time ends.
         self.hours = np.maximum.accumulate(np.append(self.hours[dropped:], hour))
 
+    def usual_counts(self) -> Floats:
+        return self._sum[0].clip(0) / len(self)
+
     def question(self, hour: float) -> tuple[Floats, Floats, Floats]:
         """The network's inputs for a period to come."""
         return self._inputs(np.array([hour]), self._sum[None] / len(self))

@@ -49,7 +49,8 @@ class SequenceForecaster(Forecaster):
         return frames.as_forecast(expected, structure, self.setting.side, error=error, age=self._periods)
 
     def learn(self, when: datetime, evidence: Evidence) -> None:
-        self._replay.add(replay.hours_of(when), *frames.counts_and_structure(evidence))
+        pattern = self._replay.usual_counts() if self._periods else None
+        self._replay.add(replay.hours_of(when), *frames.counts_and_structure(evidence, pattern))
         self._periods += 1
         if len(self._replay) > 1:
             rng = np.random.default_rng(self._periods)
@@ -106,10 +107,11 @@ class SequenceForecaster(Forecaster):
 
 
 def _loss(predicted: Tensor, target: Tensor) -> Tensor:
-    """Half the Poisson deviance a point, plus the mean squared error of the levels."""
+    """Half the Poisson deviance a point, plus the levels' absolute error, which favours whole levels."""
     log_counts, counts = predicted[:, 0].clamp(max=_MAX_LOG_COUNT), target[:, 0]
     deviance = log_counts.exp() - counts * (1 + log_counts - counts.clamp(min=1e-9).log())
-    return deviance.sum() / (counts.sum() + 10) + nn.functional.mse_loss(predicted[:, 1], target[:, 1])
+    levels = nn.functional.smooth_l1_loss(predicted[:, 1], target[:, 1], beta=0.25)
+    return deviance.sum() / (counts.sum() + 10) + 2 * levels
 
 
 @contextmanager

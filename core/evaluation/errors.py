@@ -46,9 +46,7 @@ def errors_by_period(
 
     `quizzes`, one a repeat for each period, replace the protocol's choice of periods and queries.
     """
-    used, scored = protocol.schedule(points)
-    if quizzes:
-        used, scored = range(used.start, max(quizzes) + 1), list(quizzes)
+    used, scored = (range(max(quizzes) + 1), list(quizzes)) if quizzes else protocol.schedule(points)
     counts = points.counts() if counts is None else counts
     contest = Contest(create, methods, setting_of(points), protocol.budgets, protocol.seed, forecaster)
     rows = []

@@ -59,7 +59,7 @@ def even_buckets(along: Ints, scale: float, rng: np.random.Generator) -> Ints:
     for step in reversed(range(len(whole))):
         kept = whole[step][buckets]
         starts.append(buckets[kept] << step)
-        buckets = (2 * buckets[~kept, None] + [0, 1]).ravel()
+        buckets = np.concatenate([2 * buckets[~kept], 2 * buckets[~kept] + 1])
     return np.sort(np.concatenate(starts))
 
 

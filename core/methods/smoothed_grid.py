@@ -9,7 +9,8 @@ from veilgrid.core.noise import Curator, noise_variance
 from veilgrid.core.release import Release
 
 _MEMORY_HOURS = 96
-_DRIFT = 0.4  # a region's relative departure from its usual share, beyond Poisson scatter
+_DRIFT = 0.8  # a region's relative departure from its usual share, beyond Poisson scatter
+_TOTAL_DRIFT = 0.1
 
 
 class _Average(NamedTuple):
@@ -42,7 +43,7 @@ class SmoothedGrid(AdaptiveGrid):
         smoothed = volume * prepared.density + partition.spread(change, self.setting.support)
         # Regions that are each too noisy to trust still fix the total between them.
         total = max(smoothed.sum(), 1)
-        trust = (_DRIFT * total) ** 2 / ((_DRIFT * total) ** 2 + noise * len(partition))
+        trust = (_TOTAL_DRIFT * total) ** 2 / ((_TOTAL_DRIFT * total) ** 2 + noise * len(partition))
         return Release(partition, noisy, smoothed * max(0, 1 + trust * (noisy.sum() / total - 1)))
 
     def learn(self, when: datetime, release: Release, curator: Curator) -> None:

@@ -36,7 +36,7 @@ def subdivide(boxes: Ints, parts: Ints) -> tuple[Ints, Ints]:
     shapes: Ints = parts[:, None].clip(1, sizes)
     pieces = shapes.prod(1)
     source = np.arange(len(boxes)).repeat(pieces)
-    corner, sizes, parts = (values.repeat(pieces, 0) for values in (boxes[:, :2], sizes, shapes))
+    corner, sizes, parts = boxes[:, :2].repeat(pieces, 0), sizes.repeat(pieces, 0), shapes.repeat(pieces, 0)
     row, column = np.divmod(np.arange(len(source)) - (pieces.cumsum() - pieces)[source], parts[:, 0])
     place = np.column_stack([column, row])
     return np.hstack([corner + ((place + end) * sizes + parts // 2) // parts for end in (0, 1)]), source

@@ -1,0 +1,79 @@
+"""The learning runs. Several tables read each, so each is made once."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from cases import Case, with_crowds
+
+from veilgrid.catalog import create_method
+from veilgrid.core.counts import Points
+from veilgrid.core.evaluation import Protocol, errors_by_period, summarise
+from veilgrid.core.evaluation.protocol import Quiz
+from veilgrid.core.evaluation.tables import RIVALS
+from veilgrid.core.methods import METHODS
+
+EPSILONS = (0.1, 0.5, 1.0)
+AGAINST_RIVALS = ("veilgrid", *RIVALS)
+QUERIES, SCORED, CROWDS = 200, 96, 12
+
+
+def quizzes_at(points: Points, periods: Iterable[int], repeats: int = 1) -> dict[int, list[Quiz]]:
+    protocol = Protocol(queries=QUERIES)
+    return {int(period): [protocol.quiz(points, period, n) for n in range(repeats)] for period in periods}
+
+
+def late_quizzes(points: Points, spare: int = 0) -> dict[int, list[Quiz]]:
+    """For random periods of the last quarter, short of the final `spare` ones."""
+    late = np.arange(len(points.periods) * 3 // 4, len(points.periods) - spare)
+    return quizzes_at(points, np.random.default_rng(0).permutation(late)[:SCORED])
+
+
+def run(
+    points: Points,
+    methods: Sequence[str],
+    epsilons: tuple[float, ...],
+    quizzes: dict[int, list[Quiz]],
+    seed: int = 0,
+    **options,
+) -> pd.DataFrame:
+    protocol = Protocol(epsilons=epsilons, seed=seed)
+    return errors_by_period(points, create_method, methods, protocol, quizzes=quizzes, **options)
+
+
+@cache
+def full_run(case: Case, data: Path) -> pd.DataFrame:
+    """Every method. The last 24 periods have crowds added, whose queries have the size "surge"."""
+    points = case.points(data)
+    quizzes = late_quizzes(points, spare=2 * CROWDS)
+    parts = [run(points, ["paper"], EPSILONS, quizzes)]
+    others = [name for name in METHODS if name != "paper"]
+    for epsilon in EPSILONS:
+        crowded, surges = _add_crowds(points, epsilon)
+        parts.append(run(crowded, others, (epsilon,), quizzes | surges, intervals=True))
+    return pd.concat(parts, ignore_index=True)
+
+
+@cache
+def ordinary_summary(case: Case, data: Path) -> pd.DataFrame:
+    errors = full_run(case, data)
+    return summarise(errors[errors["size"] != "surge"])
+
+
+def _add_crowds(points: Points, epsilon: float) -> tuple[Points, dict[int, list[Quiz]]]:
+    """Crowds large enough to stand out of the noise, at random places, with q3 boxes around them."""
+    rng, side = np.random.default_rng(1), points.grid.side
+    centres = {len(points.periods) - 1 - 2 * n: rng.uniform(0.15, 0.85, 2) * side for n in range(CROWDS)}
+    crowds = {
+        period: rng.normal(
+            centre, rng.uniform(0.003, 0.02) * side, (int(rng.uniform(1, 3) * max(100, 50 / epsilon)), 2)
+        )
+        for period, centre in centres.items()
+    }
+    crowded, quizzes = with_crowds(points, crowds), {}
+    for period, centre in centres.items():
+        corner = centre - rng.uniform(0.01, 0.115, (QUERIES, 2)) * side
+        quizzes[period] = [Quiz.about(crowded.of(period), np.hstack([corner, corner + side / 8]), ("surge",))]
+    return crowded, quizzes
