@@ -104,6 +104,7 @@ def command(
     times = f", {periods.start:%Y-%m-%d %H:%M} to {periods.end:%Y-%m-%d %H:%M} ({len(periods):,} periods)"
     span = times if len(periods) > 1 else ""
     click.echo(f"Comparing on {len(points):,} points in {','.join(map(str, grid.bounds))}{span}.", err=True)
+    protocol.schedule(points)  # refuses an empty span before a folder is made for it
     with _writing(out):
         out.mkdir(parents=True, exist_ok=True)
 

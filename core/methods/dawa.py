@@ -26,7 +26,7 @@ class Dawa(Baseline):
         along = counts.ravel()[hilbert_cells(side)]
         starts = even_buckets(along, scale, curator.rng)
         partition = Partition(_bucket_boxes(starts, side), side)
-        shares = _tree_shares(_coverage(partition))
+        shares = tree_shares(_coverage(partition))
         return partition, count_tree(np.add.reduceat(along, starts), shares, scale, curator.rng)
 
 
@@ -101,7 +101,7 @@ def _coverage(partition: Partition) -> Floats:
     return width.clip(0) * height.clip(0) / ((x1 - x0) * (y1 - y0))
 
 
-def _tree_shares(coverage: Floats) -> list[Floats]:
+def tree_shares(coverage: Floats) -> list[Floats]:
     """Each inner node's share, layer by layer upwards, chosen greedily to lower the workload's variance.
 
     For the tree under each node it carries the workload's `error`, the `variance` of the node's total,
