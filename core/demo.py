@@ -102,8 +102,8 @@ def surprise_start(days: int = DEMO_DAYS) -> pd.Timestamp:
 
 
 def demo_streets() -> list[Floats]:
-    """Each street, as rows of longitude and latitude."""
-    return [_to_degrees(street[[*range(0, len(street) - 1, 8), -1]]) for street in _streets()]
+    """The two ends of each street, as rows of longitude and latitude."""
+    return [_to_degrees(street[[0, -1]]) for street in _streets()]
 
 
 def demo_river() -> Floats:

@@ -1,0 +1,7 @@
+"""The map component and the widgets that pages share."""
+
+# How `veilgrid app` passes its arguments to the server.
+OPEN_VARIABLE = "VEILGRID_OPEN"
+BROWSER_VARIABLE = "VEILGRID_BROWSER"
+TILES_VARIABLE = "VEILGRID_TILES"
+NO_TILES = "none"

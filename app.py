@@ -1,0 +1,20 @@
+"""The full app, for the data's holder. Start it with `veilgrid app` or `streamlit run app.py`."""
+
+import streamlit as st
+
+from veilgrid.pages import compare, data, explore, forecast, publish
+from veilgrid.ui.server import asset_routes, local_hosts_only, lifespan
+from veilgrid.ui.widgets import run_pages
+
+
+def main() -> None:
+    run_pages(
+        st.Page(data.page, title="Data", url_path="data"),
+        st.Page(explore.page, title="Explore", default=True),
+        st.Page(forecast.page, title="Forecast", url_path="forecast"),
+        st.Page(compare.page, title="Compare", url_path="compare"),
+        st.Page(publish.page, title="Publish", url_path="publish"),
+    )
+
+
+app = st.App(main, routes=asset_routes(), middleware=[local_hosts_only()], lifespan=lifespan)

@@ -1,0 +1,126 @@
+"""Questions about one shape. Each lists the trials that it needs, and tabulates those that are done."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from veilgrid.core.evaluation.protocol import EPSILON_LADDER
+from veilgrid.core.methods import METHODS
+from veilgrid.core.methods.smoothed_grid import SmoothedGrid
+from veilgrid.core.methods.veilgrid import Veilgrid
+from veilgrid.core.preview.place import Answer, Place
+from veilgrid.core.preview.releases import periods_around
+from veilgrid.core.preview.simulation import Simulation, Trial
+from veilgrid.core.preview.task import Task
+
+DRAWS = 40
+CURVE_DRAWS = 12
+_FEWEST_DRAWS = 5
+
+
+@dataclass(frozen=True)
+class Row:
+    """A method's answer for the draw on show, then its answers' 5% to 95% range and mean error over draws."""
+
+    method: str
+    answer: Answer | None
+    spread: tuple[float, float] | None
+    typical_error: float | None
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`shown` is Veilgrid's trial on the map."""
+
+    simulation: Simulation
+    shown: Trial
+    place: Place
+
+    def truth(self) -> int:
+        period = self.shown.period
+        return int(self.place.true_counts(self.simulation.dataset.points, range(period, period + 1))[0])
+
+    def answer_now(self) -> None:
+        """Works out the draw on show, for each method that needs no warming up."""
+        for trial in self._draws(self.shown.epsilon, 1):
+            if trial.method != SmoothedGrid.name:
+                self.simulation.answer(trial, self.place)
+
+    def work_on_rows(self, task: Task[Any]) -> None:
+        self.simulation.work_out(self._draws(self.shown.epsilon, DRAWS), self.place, task, intervals=False)
+
+    def rows(self) -> list[Row]:
+        truth, rows = self.truth(), []
+        for method in self.simulation.methods:
+            estimates = self._estimates(method, self.shown.epsilon, DRAWS)
+            answer = self.simulation.known(self.shown._replace(method=method), self.place)
+            if len(estimates) < _FEWEST_DRAWS:
+                rows.append(Row(method, answer, None, None))
+            else:
+                low, high = np.quantile(estimates, [0.05, 0.95])
+                rows.append(Row(method, answer, (low, high), float(np.abs(estimates - truth).mean())))
+        return rows
+
+    def work_on_curve(self, task: Task[Any]) -> None:
+        trials = [trial for epsilon in EPSILON_LADDER for trial in self._draws(epsilon, CURVE_DRAWS)]
+        self.simulation.work_out(
+            sorted(trials, key=lambda trial: trial.draw), self.place, task, intervals=False
+        )
+
+    def curve(self) -> pd.DataFrame:
+        """Each method's mean error at each epsilon."""
+        truth, rows = self.truth(), []
+        for name in self.simulation.methods:
+            for epsilon in EPSILON_LADDER:
+                if len(estimates := self._estimates(name, epsilon, CURVE_DRAWS)):
+                    method = METHODS[name]
+                    rows.append(
+                        (name, method.label, method.private, epsilon, np.abs(estimates - truth).mean())
+                    )
+        return pd.DataFrame(rows, columns=["method", "label", "private", "epsilon", "error"])
+
+    def work_on_series(self, task: Task[Any]) -> None:
+        trials = [self.shown._replace(period=period) for period in self._nearby()]
+        self.simulation.work_out(trials, self.place, task, intervals=True)
+
+    def series(self) -> pd.DataFrame:
+        """The true count and Veilgrid's answer in the periods around the one on show."""
+        dataset, nearby = self.simulation.dataset, self._nearby()
+        answers = [self.simulation.known(self.shown._replace(period=period), self.place) for period in nearby]
+        table = pd.DataFrame([answer or Answer(np.nan) for answer in answers])
+        starts = dataset.periods.starts[nearby.start : nearby.stop].tz_localize(None)
+        return table.assign(time=starts, truth=self.place.true_counts(dataset.points, nearby))
+
+    def _nearby(self) -> range:
+        return periods_around(self.shown.period, len(self.simulation.dataset.periods))
+
+    def _draws(self, epsilon: float, count: int) -> list[Trial]:
+        draws = range(self.shown.draw, self.shown.draw + count)
+        return [
+            Trial(name, self.shown.period, epsilon, draw)
+            for draw in draws
+            for name in self.simulation.methods
+        ]
+
+    def _estimates(self, method: str, epsilon: float, count: int) -> Any:
+        trials = (Trial(method, self.shown.period, epsilon, self.shown.draw + draw) for draw in range(count))
+        known = (self.simulation.known(trial, self.place) for trial in trials)
+        return np.array([answer.estimate for answer in known if answer])
+
+
+def all_answers(
+    simulation: Simulation, shown: Trial, places: list[tuple[str, Place]], methods: list[str]
+) -> pd.DataFrame:
+    """A row for each named place: its true count, and each method's answer with Veilgrid's interval."""
+    rows = []
+    for name, place in places:
+        row: dict[str, Any] = {"name": name, "true": Analysis(simulation, shown, place).truth()}
+        for method in methods:
+            answer = simulation.answer(shown._replace(method=method), place)
+            row[method] = answer.estimate
+            if method == Veilgrid.name:
+                row |= {"low": answer.low, "high": answer.high}
+        rows.append(row)
+    return pd.DataFrame(rows)

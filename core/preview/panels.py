@@ -1,0 +1,121 @@
+"""Everything that a map can show of a simulated release, by name."""
+
+import pandas as pd
+
+from veilgrid.core import merging
+from veilgrid.core.arrays import Ints
+from veilgrid.core.grid import Grid
+from veilgrid.core.methods import METHODS
+from veilgrid.core.methods.base import Method
+from veilgrid.core.methods.veilgrid import ForecastAlone, Veilgrid
+from veilgrid.core.partition import Partition
+from veilgrid.core.periods import Periods
+from veilgrid.core.preview.simulation import Simulation, Trial
+from veilgrid.core.preview.views import RAW_BADGE, Panel, Scale, difference
+from veilgrid.core.reading import Inspection, Source
+
+
+def choices(simulation: Simulation) -> dict[str, dict[str, str]]:
+    """The panels' keys and titles, in groups."""
+    others = [METHODS[name] for name in simulation.methods if not issubclass(METHODS[name], Veilgrid)]
+    return {
+        "The data": {"truth": "True density", "cells": "True counts", "merged": "Merged partition"},
+        "Veilgrid": {
+            ForecastAlone.name: "Forecast",
+            "predicted": "Predicted partition",
+            "differ": "Predicted against merged",
+            "noisy": "Noisy counts",
+            "estimate": "Estimate",
+            "error": "Error",
+        },
+        "Other methods": {method.name: method.label for method in others},
+    }
+
+
+def panel(simulation: Simulation, key: str, trial: Trial) -> Panel:
+    """`trial` is Veilgrid's."""
+    scale, truth = simulation.dataset.scale, simulation.dataset.counts.raster(trial.period)
+    if key == "truth":
+        return truth_panel(scale, truth)
+    if key == "cells":
+        return Panel(
+            key, scale.cells(truth, "True count"), f"{truth.sum():,} rows, cell by cell", RAW_BADGE, True
+        )
+    if key == "merged":
+        return merged_panel(scale, truth)
+    if key in (ForecastAlone.name, "predicted", "differ"):
+        return _forecast_panel(simulation, key, trial, truth)
+    method = METHODS.get(key, Veilgrid)
+    release = simulation.release(trial._replace(method=method.name))
+    partition = release.partition
+    if key == "estimate":
+        view = scale.cells(release.density, "Estimate")
+        return Panel(
+            key,
+            view,
+            "What the public would see: forecast and noisy counts combined",
+            *privacy_badge(Veilgrid),
+        )
+    if key == "error":
+        view = scale.errors(partition, partition.totals(release.density), partition.totals(truth))
+        return Panel(key, view, "The estimate minus the true count, in each measured region", RAW_BADGE, True)
+    if len(partition) == truth.size:
+        view = scale.cells(release.density, "Noisy count")
+    else:
+        view = scale.regions(partition, release.noisy, "Noisy count", {"True count": partition.totals(truth)})
+    note = f"{len(partition):,} regions, each counted with noise"
+    return Panel(key, view, note, *privacy_badge(method))
+
+
+def overview_panel(source: Source, found: Inspection, grid: Grid) -> Panel:
+    """All the rows at once, whatever their time."""
+    always = Periods.single()
+    if found.start and found.end:
+        always = Periods.single(
+            *(
+                time.tz_localize(None).normalize() + pd.Timedelta(days=days)
+                for time, days in ((found.start, -1), (found.end, 2))
+            )
+        )
+    rows = source.count(grid, always).raster(0)
+    return Panel("overview", Scale.fitting(rows, grid.cell_km2).cells(rows, "Rows"), "", RAW_BADGE, True)
+
+
+def privacy_badge(method: type[Method]) -> tuple[str, bool]:
+    """A panel's `badge` and `raw`."""
+    return ("Private end to end", False) if method.private else ("Not private: uses exact counts", True)
+
+
+def truth_panel(scale: Scale, truth: Ints) -> Panel:
+    return Panel("truth", scale.smoothed(truth), f"{truth.sum():,} rows, lightly smoothed", RAW_BADGE, True)
+
+
+def merged_panel(scale: Scale, truth: Ints) -> Panel:
+    merged = _merged(truth)
+    view = scale.regions(merged, merged.totals(truth), "True count", {})
+    return Panel(
+        "merged", view, f"{len(merged):,} regions, merged wherever the rows lie evenly", RAW_BADGE, True
+    )
+
+
+def _forecast_panel(simulation: Simulation, key: str, trial: Trial, truth: Ints) -> Panel:
+    scale, (predicted, forecast) = simulation.dataset.scale, simulation.predicted(trial)
+    if key == "differ":
+        note = "Where the predicted regions are smaller or larger than the merged ones"
+        return Panel(key, difference(_merged(truth), predicted), note, RAW_BADGE, True)
+    if key == "predicted":
+        view = scale.regions(predicted, predicted.totals(forecast.density()), "Forecast", {})
+        return Panel(
+            key,
+            view,
+            f"{len(predicted):,} regions, chosen from the forecast and ε alone",
+            *privacy_badge(Veilgrid),
+        )
+    view = scale.cells(forecast.density(), "Forecast")
+    return Panel(
+        key, view, "Learnt from earlier releases, before any look at this period", *privacy_badge(Veilgrid)
+    )
+
+
+def _merged(truth: Ints) -> Partition:
+    return Partition.from_nodes(merging.merge(truth), len(truth))

@@ -1,0 +1,116 @@
+"""What Explore says about the selected shape."""
+
+import html
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from veilgrid.core.methods import METHODS
+from veilgrid.core.methods.paper import Paper
+from veilgrid.core.methods.veilgrid import Veilgrid
+from veilgrid.core.preview.analysis import CURVE_DRAWS, DRAWS, Analysis, Row, all_answers
+from veilgrid.core.preview.shapes import Shapes
+from veilgrid.core.preview.simulation import Simulation, Trial
+from veilgrid.core.preview.task import Task
+from veilgrid.ui import charts
+from veilgrid.ui.shape_tools import OUTSIDE
+from veilgrid.ui.widgets import chart_when_done, csv_button, figures, live, remember, say, tabs
+
+_CHART_HEIGHT = 440
+
+
+def show_answers(simulation: Simulation, shown: Trial, shapes: Shapes) -> None:
+    assert shapes.selected
+    analysis = Analysis(simulation, shown, shapes.selected.place(simulation.dataset.grid))
+    if analysis.place.laid.outside()[0]:
+        say(OUTSIDE, "warning")
+        return
+    estimate, low, high = simulation.answer(shown, analysis.place)
+    figures({"true": analysis.truth(), f"estimated ({low:,.0f} to {high:,.0f})": estimate})
+    tab = tabs("answers tab", "Methods", "By ε", "Over time", "All shapes")
+
+    def start(work: Callable[[Task[Any]], None]) -> Task[None]:
+        key = analysis, tab, simulation.readiness(shown.period)
+        return remember("analysis", key, lambda: Task(work))
+
+    if tab == "Methods":
+        analysis.answer_now()
+        task = start(analysis.work_on_rows)
+        live(lambda: st.html(_methods_table(analysis.rows(), analysis.truth(), task.running)), task)
+        if shown.epsilon != simulation.epsilon:
+            st.caption(
+                f"The forecast was learnt at ε = {simulation.epsilon:g}. **Replay** for a like-for-like test."
+            )
+        if Paper.name not in simulation.methods:
+            st.button(
+                "Add the paper's variant (trains a network)",
+                type="tertiary",
+                icon=":material/add:",
+                on_click=simulation.add_paper,
+            )
+    elif tab == "By ε":
+        task = start(analysis.work_on_curve)
+        chart_when_done(task, lambda: charts.error_curve(analysis.curve(), shown.epsilon), _CHART_HEIGHT)
+        st.caption(
+            f"The mean error of {CURVE_DRAWS} noise draws. The forecast was learnt at ε = {simulation.epsilon:g}."
+        )
+    elif tab == "Over time":
+        task = start(analysis.work_on_series)
+        now = simulation.dataset.periods.clock(shown.period)
+        chart_when_done(task, lambda: charts.count_over_time(analysis.series(), now), _CHART_HEIGHT)
+        st.caption("The band is Veilgrid's 90% interval.")
+    else:
+        _all_shapes(simulation, shown, shapes)
+
+
+def _all_shapes(simulation: Simulation, shown: Trial, shapes: Shapes) -> None:
+    places = [(shape.name, shape.place(simulation.dataset.grid)) for shape in shapes.by_id.values()]
+    with st.spinner("Answering for each shape…"):
+        table = all_answers(simulation, shown, places, [Veilgrid.name])
+    st.dataframe(
+        table.rename(columns={Veilgrid.name: "estimate"}),
+        hide_index=True,
+        height=min(340, 40 + 32 * len(table)),
+    )
+    csv_button(
+        "Every method's answers",
+        lambda: all_answers(simulation, shown, places, simulation.methods),
+        "preview-not-for-sharing.csv",
+    )
+
+
+def _methods_table(rows: list[Row], truth: int, working: bool) -> str:
+    reaches = sorted(max(abs(end - truth) for end in row.spread) for row in rows if row.spread)
+    # The worst methods may run off the end, so that the others can be told apart.
+    reach = max(1.0, 1.15 * reaches[len(reaches) * 3 // 4]) if reaches else 1.0
+    body = "".join(_method_row(row, truth, reach) for row in rows)
+    return f"""
+        <table class="vg-table" aria-busy="{str(working).lower()}">
+        <tr><th>Method<th>This<br>draw<th>Its<br>error<th>Range of<br>{DRAWS} draws<th>Mean<br>error
+        {body}</table>
+        <p class="vg-small">Bars hold 90% of draws, and the line is the true count. All are private end to end
+        but those marked <span class="vg-leaky">⚠</span>.</p>"""
+
+
+def _method_row(row: Row, truth: int, reach: float) -> str:
+    method = METHODS[row.method]
+    mark = (
+        ""
+        if method.private
+        else ' <span class="vg-leaky" title="Not private: its borders use exact counts">⚠</span>'
+    )
+    cells = ["…"] * 2 + [""] * 2
+    if row.answer:
+        estimate = round(row.answer.estimate)
+        cells[:2] = f"{estimate:,}", f"{estimate - truth:+,}".replace("-", "−").replace("+0", "0")
+    if row.spread and row.typical_error is not None:
+        left, right = (min(max(50 + 50 * (end - truth) / reach, 0), 98) for end in row.spread)
+        bar = f'<i style="left: {left:.0f}%; width: {right - left:.0f}%"></i>'
+        title = f"{row.spread[0]:,.0f} to {row.spread[1]:,.0f}"
+        cells[2:] = (
+            f'<div class="vg-spread" title="{title}">{bar}</div>',
+            f"{row.typical_error:,.{int(row.typical_error < 100)}f}",
+        )
+    ours = ' class="vg-ours"' if method is Veilgrid else ""
+    return f"<tr{ours}><td>{html.escape(method.label)}{mark}" + "".join(f"<td>{cell}" for cell in cells)

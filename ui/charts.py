@@ -1,0 +1,152 @@
+"""The app's own charts. Altair is slow to import, so each loads it when first drawn."""
+
+from datetime import datetime
+from typing import Any
+
+import pandas as pd
+
+OURS, MUTED = "#14aaa0", "#8a8a9a"
+_POWERS = [0, *(10**power for power in range(7))]
+_TICK = "utcFormat(datum.value, utchours(datum.value) || utcminutes(datum.value) ? '%H:%M' : '%a %-d %b')"
+_CLOCK = "%a %-d %b %H:%M"
+
+
+def volume(starts: pd.DatetimeIndex, rows: Any) -> Any:
+    import altair as alt
+
+    table = pd.DataFrame({"time": _on_the_clock(starts), "rows": rows})
+    chart = alt.Chart(table).mark_area(color=OURS, opacity=0.7, interpolate="step")
+    return chart.encode(_time_axis(), alt.Y("rows:Q", title="Rows a period"))
+
+
+def count_over_time(series: pd.DataFrame, now: datetime) -> Any:
+    """From time, estimate, low and high, with the true count if there is one."""
+    import altair as alt
+
+    names = {"truth": "True count", "estimate": "Estimate"}
+    lines = [name for column, name in names.items() if column in series]
+    table = series.assign(time=_on_the_clock(series.time)).rename(columns=names)
+    base = alt.Chart(table).encode(_time_axis())
+    colour = (
+        alt.Color("line:N", title=None)
+        .scale(domain=lines, range=[MUTED, OURS][-len(lines) :])
+        .legend(orient="top")
+    )
+    when = alt.Tooltip("utcyearmonthdatehoursminutes(time):T", title="period", format=_CLOCK)
+    return alt.layer(
+        base.mark_area(color=OURS, opacity=0.25).encode(alt.Y("low:Q", title=None), alt.Y2("high:Q")),
+        base.transform_fold(lines, as_=["line", "count"])
+        .mark_line(strokeWidth=1.8)
+        .encode(y="count:Q", color=colour),
+        base.mark_rule(strokeWidth=6, opacity=0).encode(
+            tooltip=[when, *(f"{name}:Q" for name in [*lines, "low", "high"])]
+        ),
+        alt.Chart(pd.DataFrame({"time": _on_the_clock([now])}))
+        .mark_rule(color=MUTED, strokeDash=[3, 3])
+        .encode(_time_axis()),
+    )
+
+
+def error_curve(curve: pd.DataFrame, epsilon: float) -> Any:
+    import altair as alt
+
+    from veilgrid.core.evaluation.charts import _COLOURS
+
+    curve = curve.assign(label=curve.label.where(curve.private, curve.label + " ⚠"))
+    methods = curve.drop_duplicates("method")
+    colour = alt.Color("label:N", title=None).scale(
+        domain=list(methods.label), range=[_COLOURS[name] for name in methods.method]
+    )
+    x = alt.X("epsilon:Q", title="ε").scale(type="log").axis(values=[0.01, 0.1, 1, 10], format="~g")
+    y = alt.Y("error:Q", title="Mean error").scale(type="symlog", nice=False).axis(values=_POWERS)
+    width = alt.when(alt.datum.method == "veilgrid").then(alt.value(4)).otherwise(alt.value(1.3))
+    lines = (
+        alt.Chart(curve)
+        .mark_line(point={"size": 18})
+        .encode(
+            x,
+            y,
+            colour.legend(
+                orient="bottom", columns=3, labelFontSize=11, symbolSize=40, columnPadding=4, rowPadding=0
+            ),
+            strokeWidth=width,
+            tooltip=["label", "epsilon", alt.Tooltip("error", format=".1f")],
+        )
+    )
+    return lines + alt.Chart(pd.DataFrame({"epsilon": [epsilon]})).mark_rule(
+        color=MUTED, strokeDash=[3, 3]
+    ).encode(x)
+
+
+def _on_the_clock(times: Any) -> pd.DatetimeIndex:
+    """Clock times labelled as UTC, which keeps the browser from moving them to its own zone."""
+    return pd.DatetimeIndex(times).tz_localize(None).tz_localize("UTC")
+
+
+def _time_axis() -> Any:
+    import altair as alt
+
+    return alt.X("time:T", title=None).scale(type="utc").axis(labelExpr=_TICK, labelSeparation=12)
+
+
+def losses(table: pd.DataFrame, window: int) -> Any:
+    """Each period's loss, and its running mean over `window` periods."""
+    import altair as alt
+
+    names = {"deviance": "Error on the next, unseen period", "loss": "Training loss"}
+    long = (
+        table.rename(columns=names)
+        .assign(learnt=range(1, len(table) + 1))
+        .melt("learnt", list(names.values()), "line")
+        .dropna()
+    )
+    long["value"] = long.value.astype(float).clip(lower=1e-3)
+    long["smooth"] = long.groupby("line").value.transform(
+        lambda values: values.rolling(window, min_periods=1).mean()
+    )
+    shown = list(long.line.unique())
+    colour = (
+        alt.Color("line:N", title=None)
+        .scale(domain=shown, range=[OURS, MUTED])
+        .legend(orient="top", labelLimit=220, symbolOpacity=1)
+    )
+    base = alt.Chart(long).encode(alt.X("learnt:Q", title="Periods learnt"), color=colour)
+    y = (
+        alt.Y("value:Q", title=None)
+        .scale(type="log", nice=False)
+        .axis(values=[step * 10**power for power in range(-3, 6) for step in (1, 3)], format="~g")
+    )
+    return base.mark_line(opacity=0.25, strokeWidth=1).encode(y) + base.mark_line().encode(y="smooth:Q")
+
+
+def caps(table: pd.DataFrame, chosen: int) -> Any:
+    """The bias and the noise of each cap on a person's rows."""
+    import altair as alt
+
+    names = {"bias": "Bias from dropped rows", "noise": "Noise", "error": "Both"}
+    long = table.rename(columns=names).melt(["cap", "rows_dropped"], list(names.values()), "line")
+    colour = (
+        alt.Color("line:N", title=None)
+        .scale(domain=list(names.values()), range=["#e08a00", MUTED, OURS])
+        .legend(orient="top")
+    )
+    x = alt.X("cap:Q", title="Cap").scale(type="log", nice=False).axis(values=list(table.cap), format="d")
+    tooltip = [
+        "cap",
+        "line",
+        alt.Tooltip("value", format=".1f"),
+        alt.Tooltip("rows_dropped", title="rows dropped", format=".1%"),
+    ]
+    lines = (
+        alt.Chart(long)
+        .mark_line(point=True)
+        .encode(
+            x,
+            alt.Y("value:Q", title="Error, in rows").scale(type="symlog").axis(values=_POWERS),
+            colour,
+            tooltip=tooltip,
+        )
+    )
+    return lines + alt.Chart(pd.DataFrame({"cap": [chosen]})).mark_rule(
+        color=MUTED, strokeDash=[3, 3]
+    ).encode(x)

@@ -1,0 +1,52 @@
+"""The ε slider, and what its value means in plain words."""
+
+import math
+from functools import partial
+
+import streamlit as st
+
+from veilgrid.core.noise import noise_variance
+from veilgrid.ui.session import Session
+from veilgrid.ui.widgets import bound
+
+EPSILONS = (*(round(step * 10**power, 3) for power in (-2, -1, 0) for step in (1, 1.5, 2, 3, 5, 7)), 10)
+
+
+def epsilon_slider(session: Session) -> None:
+    bound(
+        st.select_slider,
+        "**Privacy budget ε** &nbsp; :gray[← more private · more accurate →]",
+        "epsilon",
+        session.epsilon,
+        partial(setattr, session, "epsilon"),
+        options=EPSILONS,
+        format_func="{:g}".format,
+    )
+
+
+def meaning(epsilon: float) -> str:
+    certainty = 100 / (1 + math.exp(-epsilon))
+    sure = (
+        "**all but certain**" if certainty > 99 else f"at most **{math.ceil(10 * certainty) / 10:g}% sure**"
+    )
+    noise = math.sqrt(noise_variance(1 / epsilon))
+    blur = f"about **±{float(f'{noise:.2g}'):g}**" if noise > 0.1 else "**almost nothing**"
+    return (
+        f"Someone who thinks it 50:50 that a given row is in the data can be {sure} after seeing "
+        f"its period's map. To hide it, each region's count is blurred by {blur}."
+    )
+
+
+def epsilon_choice(session: Session) -> None:
+    """The same setting as the slider's, in less room."""
+    keep = partial(setattr, session, "epsilon")
+    bound(
+        st.selectbox,
+        "ε",
+        "epsilon choice",
+        session.epsilon,
+        keep,
+        options=EPSILONS,
+        format_func="{:g}".format,
+        width=100,
+    )

@@ -1,0 +1,213 @@
+// One or two maps on one deck.gl canvas, with one camera. Python owns the state: this shows it and sends actions.
+
+import { flatLayer, footprintTexture, raisedLayer } from "./cells.js";
+import { button, element, icon, whenChanged } from "./dom.js";
+import { Pane } from "./pane.js";
+import { Sketch } from "./sketch.js";
+import { Timeline } from "./timeline.js";
+
+const HINTS = {
+  rectangle: "Drag on the map. Esc cancels.",
+  polygon: "Click each corner, then the first again.",
+};
+const RAISED_PITCH = 50;
+
+class NightTile extends deck.BitmapLayer {
+  static layerName = "NightTile";
+
+  getShaders() {
+    return { ...super.getShaders(), inject: { "fs:DECKGL_FILTER_COLOR": "color.rgb = 1. - color.rgb;" } };
+  }
+}
+
+class Maps {
+  constructor() {
+    this.pending = [];
+    this.cameras = new Map();
+    this.panes = [new Pane(this, 0), new Pane(this, 1)];
+    this.sketch = new Sketch(this);
+    this.timeline = new Timeline((action) => this.send(action));
+    const tool = (name, text) =>
+      button(`Draw a ${name}`, () => this.sketch.choose(this.sketch.tool === name ? null : name), icon(name), text);
+    this.tools = { rectangle: tool("rectangle", "Draw a rectangle"), polygon: tool("polygon", "Polygon") };
+    this.tools.rectangle.className = "vg-main-tool";
+    this.hint = element("span", { class: "vg-hint" });
+    this.raisedButton = button("3-D", () => this.raise(!this.raised), "3-D");
+    this.streetsButton = button("Streets", () => this.send({ kind: "streets", on: !this.scene.tiles.on }), "Streets");
+    this.streetsButton.title = "Street tiles come from a tile server, which learns the area that you view.";
+    this.credit = element("a", { class: "vg-credit", target: "_blank", rel: "noopener" });
+    const zoom = (steps) => () => this.look({ ...this.camera, zoom: this.camera.zoom + steps });
+    const bar = element(
+      "div", { class: "vg-bar" },
+      ...Object.values(this.tools), this.hint, this.streetsButton, this.raisedButton,
+      button("Zoom in", zoom(0.5), icon("plus")),
+      button("Zoom out", zoom(-0.5), icon("minus")),
+      button("Show the whole area", () => this.look(this.wholeArea()), icon("fit")),
+    );
+    this.canvas = element("canvas");
+    this.stage = element(
+      "div",
+      { class: "vg-stage", tabindex: 0, oncontextmenu: (event) => event.preventDefault() },
+      this.canvas, ...this.panes.map(({ node }) => node), this.credit,
+    );
+    const onkeydown = (event) => event.target.matches("select, input") || this.sketch.key(event);
+    this.node = element("div", { class: "vg-map", onkeydown }, bar, this.stage, this.timeline.node);
+  }
+
+  /** An action is sent again with each later one until Python has seen it, so that none is lost. */
+  send(action) {
+    this.serial = Math.max((this.serial ?? 0) + 1, Date.now());
+    this.pending.push({ ...action, serial: this.serial });
+    this.node.dataset.settled = false;
+    this.setStateValue("actions", this.pending);
+  }
+
+  update({ data, parentElement, setStateValue }) {
+    if (this.node.parentNode !== parentElement) {
+      this.pending = [];
+      this.sketch.choose(null);
+      parentElement.append(this.node);
+    }
+    const scene = JSON.parse(data.scene);
+    const { grid, views } = scene;
+    const background = getComputedStyle(this.node).getPropertyValue("--st-background-color");
+    const theme = parseInt(background.trim().slice(1, 3), 16) < 128 ? "dark" : "light";
+    this.pending = this.pending.filter(({ serial }) => serial > scene.seen);
+    const settled = !this.pending.length;
+    Object.assign(this, { scene, theme, setStateValue });
+    this.frame = [[grid.west, grid.south], [grid.east, grid.south], [grid.east, grid.north], [grid.west, grid.north]];
+    this.node.style.height = scene.height;
+    this.node.dataset.theme = theme;
+    this.panes.forEach((pane, index) => {
+      pane.node.hidden = index >= views.length;
+      if (views[index]) pane.update(views[index], data[pane.id], scene, theme, settled);
+    });
+    this.timeline.update(scene.timeline, data.timeline, settled);
+    for (const [name, tool] of Object.entries(this.tools)) tool.hidden = !scene.tools.includes(name);
+    this.streetsButton.hidden = !scene.tiles;
+    this.streetsButton.ariaPressed = Boolean(scene.tiles?.on);
+    whenChanged(this.canvas, [grid.id, theme, scene.backdrop, scene.tiles, scene.footprint], () => {
+      this.ground = this.groundLayers(data.footprint);
+    });
+    this.deck ??= this.createDeck();
+    whenChanged(this.stage, [grid.id, views.length], () => {
+      this.cameraKey = `${grid.id} ${views.length}`;
+      const width = 100 / views.length;
+      const view = ({ id }, index) =>
+        new deck.MapView({ id, x: `${index * width}%`, width: `${width}%`, controller: { doubleClickZoom: false } });
+      this.deck.setProps({ views: this.panes.slice(0, views.length).map(view) });
+      this.look(this.cameras.get(this.cameraKey) ?? this.wholeArea());
+    });
+    if (settled) this.sketch.update(scene.shapes, scene.selected);
+    this.showTool(this.sketch.tool);
+    if (!whenChanged(this.node, [views, this.canvas.shown], () => this.paint()) && !this.painting) this.announce();
+  }
+
+  createDeck() {
+    return new deck.Deck({
+      canvas: this.canvas,
+      parent: this.stage,
+      deviceProps: { webgl: { antialias: false } },
+      _pickable: false,
+      layerFilter: ({ layer, viewport }) => !layer.id.startsWith("pane") || layer.id.startsWith(viewport.id),
+      onViewStateChange: ({ viewState }) => this.look(viewState),
+      onAfterRender: () => this.afterRender(),
+      onError: (error) => {
+        this.hint.textContent = "The map could not be drawn. It needs a browser with WebGL 2.";
+        console.error(error);
+      },
+    });
+  }
+
+  afterRender() {
+    const viewports = this.deck.getViewports();
+    whenChanged(this.credit, [this.camera, viewports.map(({ width, height }) => [width, height])], () => {
+      this.panes.forEach((pane, index) => pane.follow(viewports[index]));
+      this.sketch.render();
+      this.node.dataset.camera = JSON.stringify(this.camera);
+    });
+    if (this.painting) this.announce();
+  }
+
+  /** Marks the element with what is now on screen. */
+  announce() {
+    this.painting = false;
+    this.node.dataset.shows = this.scene.views.map(({ key, digest }) => `${key} ${digest}`).join(", ");
+    this.node.dataset.settled = !this.pending.length;
+  }
+
+  paint() {
+    const { grid, views } = this.scene;
+    const layers = this.panes.slice(0, views.length).flatMap(({ id, regions, view }) => [
+      flatLayer(id, regions.texture(view, this.theme), grid, this.theme),
+      this.raised && raisedLayer(id, regions, view, grid, this.theme),
+    ]);
+    this.painting = true;
+    this.deck.setProps({ layers: [...this.ground.map((layer) => layer.clone()), ...layers] });
+  }
+
+  groundLayers(footprint) {
+    const { grid, backdrop, tiles } = this.scene;
+    const converter = new deck.JSONConverter({ configuration: { classes: { PathLayer: deck.PathLayer, SolidPolygonLayer: deck.SolidPolygonLayer } } });
+    const layers = backdrop ? converter.convert(backdrop).layers : [];
+    this.credit.hidden = true;
+    if (footprint) {
+      const image = footprintTexture(footprint.getChild("strength").toArray(), grid.side, this.theme);
+      layers.push(flatLayer("footprint", image, grid, this.theme));
+    }
+    return tiles?.on ? [this.streetLayer(tiles), ...layers] : layers;
+  }
+
+  streetLayer({ url, credit, link }) {
+    const Tile = this.theme === "dark" ? NightTile : deck.BitmapLayer;
+    Object.assign(this.credit, { textContent: credit, href: link });
+    return new deck.TileLayer({
+      id: `streets ${this.theme}`,
+      data: url,
+      maxZoom: 19,
+      tileSize: 256,
+      onViewportLoad: (tiles) => (this.credit.hidden = !tiles.some(({ content }) => content)),
+      onTileError: () => {}, // offline, the map does without streets
+      renderSubLayers: ({ id, data, tile }) =>
+        data && new Tile({ id, image: data, bounds: tile.boundingBox.flat(), desaturate: 1, opacity: 0.3 }),
+    });
+  }
+
+  wholeArea() {
+    const { grid, views } = this.scene;
+    const size = { width: Math.max(this.stage.clientWidth / views.length, 99), height: Math.max(this.stage.clientHeight, 99) };
+    const bounds = [[grid.west, Math.max(grid.south, -85)], [grid.east, Math.min(grid.north, 85)]];
+    const { longitude, latitude, zoom } = new deck.WebMercatorViewport(size).fitBounds(bounds, { padding: 6 });
+    return { longitude, latitude, zoom, pitch: this.raised ? RAISED_PITCH : 0, bearing: 0 };
+  }
+
+  look({ longitude, latitude, zoom, pitch, bearing }) {
+    this.camera = { longitude, latitude, zoom, pitch, bearing };
+    this.cameras.set(this.cameraKey, this.camera);
+    this.deck.setProps({ viewState: { ...this.camera, normalize: false, minZoom: -2, maxZoom: 20 } });
+  }
+
+  raise(raised) {
+    this.raisedButton.ariaPressed = this.raised = raised;
+    this.look({ ...this.camera, pitch: raised ? RAISED_PITCH : 0, bearing: 0 });
+    this.paint();
+  }
+
+  showTool(tool) {
+    for (const [name, node] of Object.entries(this.tools)) node.ariaPressed = name === tool;
+    this.stage.classList.toggle("vg-drawing", Boolean(tool));
+    this.hint.textContent = HINTS[tool] ?? this.scene?.hint ?? "";
+  }
+
+  describe(place) {
+    for (const pane of this.panes.slice(0, this.scene.views.length)) pane.describe(place, this.scene.grid);
+  }
+}
+
+// One instance moves from page to page, which keeps its WebGL context, shaders and cameras.
+const maps = new Maps();
+
+export default function show(component) {
+  maps.update(component);
+  return () => maps.node.isConnected || maps.timeline.play(false);
+}

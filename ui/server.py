@@ -1,0 +1,80 @@
+"""What the full app and the viewer add to Streamlit's server: the map's scripts, and their guards."""
+
+import ipaddress
+import json
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from pathlib import Path
+from threading import Thread
+
+import click
+import streamlit as st
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.responses import FileResponse, PlainTextResponse
+from starlette.routing import Route
+from starlette.types import ASGIApp
+from threadpoolctl import threadpool_limits
+
+from veilgrid.ui import BROWSER_VARIABLE, OPEN_VARIABLE
+
+_LOCAL_NAMES = ("localhost", "127.0.0.1", "[::1]")
+
+
+def given_paths() -> list[str]:
+    paths: list[str] = json.loads(os.environ.get(OPEN_VARIABLE, "[]"))
+    return paths
+
+
+def asset_url(name: str) -> str:
+    return "/".join(["", *filter(None, [st.get_option("server.baseUrlPath").strip("/")]), "assets", name])
+
+
+def asset_routes() -> list[Route]:
+    folder = Path(__file__).parent
+    assets = {path.name: path for pattern in ("*.js", "*.css") for path in folder.glob(pattern)}
+    assets["deck.js"] = Path(str(files("pydeck") / "nbextension/static/index.js"))
+
+    def route(name: str, path: Path) -> Route:
+        # An encoding keeps Streamlit from compressing five megabytes for a browser on the same machine.
+        headers = {"Cache-Control": "no-cache"} | ({"Content-Encoding": "identity"} if on_loopback() else {})
+        return Route(asset_url(name), lambda _request: FileResponse(path, headers=headers))
+
+    return [route(*asset) for asset in assets.items()]
+
+
+def local_hosts_only() -> Middleware:
+    """A page elsewhere could otherwise reach the app, by pointing a name of its own at this machine."""
+    return Middleware(TrustedHostMiddleware, allowed_hosts=_LOCAL_NAMES)
+
+
+def no_uploads() -> Middleware:
+    """Streamlit takes uploads whether or not a page asks for any."""
+
+    def guard(app: ASGIApp) -> ASGIApp:
+        refusal = PlainTextResponse("Uploads are off.", 405)
+        return lambda scope, receive, send: (refusal if scope.get("method") == "PUT" else app)(
+            scope, receive, send
+        )
+
+    return Middleware(guard)
+
+
+def on_loopback() -> bool:
+    address = st.get_option("server.address")
+    try:
+        return bool(address == "localhost" or ipaddress.ip_address(address).is_loopback)
+    except ValueError:
+        return False
+
+
+@asynccontextmanager
+async def lifespan(_app: st.App) -> AsyncIterator[None]:
+    threadpool_limits(1, "blas")  # the matrices are small, and spinning threads would starve the browser
+    if os.environ.get(BROWSER_VARIABLE):
+        Thread(
+            target=click.launch, args=(f"http://localhost:{st.get_option('server.port')}",), daemon=True
+        ).start()
+    yield

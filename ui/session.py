@@ -1,0 +1,174 @@
+"""One browser session's data and settings, which every page works on and no other session sees."""
+
+import shutil
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from veilgrid.catalog import create_method
+from veilgrid.core.demo import DEMO_BOUNDS, Form, demo_city
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.grid import DEFAULT_SIDE, Grid
+from veilgrid.core.periods import Periods
+from veilgrid.core.preview.dataset import Dataset, suggest_periods
+from veilgrid.core.preview.shapes import rectangle
+from veilgrid.core.preview.simulation import Simulation
+from veilgrid.core.reading import Inspection, ReadOptions, Source, open_source
+from veilgrid.ui.map import Ground, MapState
+from veilgrid.ui.server import given_paths, on_loopback
+from veilgrid.ui.widgets import link_to, remember, say
+
+DEMOS: dict[Form, str] = {"taxi": "Synthetic city: taxis", "stations": "Synthetic city: bike stations"}
+_DOWNTOWN = (-30.006, 44.997, -29.982, 45.013)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which rows to work on. With no `files` they are the demo's. What is None is suggested from the data."""
+
+    files: tuple[str, ...] = ()
+    demo: Form = "taxi"
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    bounds: tuple[float, float, float, float] | None = None
+    side: int = DEFAULT_SIDE
+    period: str = "1h"
+    start: datetime | None = None
+    end: datetime | None = None
+    timezone: str = "UTC"
+
+    @property
+    def name(self) -> str:
+        return ", ".join(Path(file).name for file in self.files) or DEMOS[self.demo]
+
+    @property
+    def rows(self) -> Any:
+        """What `open_source` takes."""
+        return list(self.files) or _demo_rows(self.demo)
+
+
+class Session:
+    def __init__(self) -> None:
+        self.epsilon = self.history_epsilon = 0.5
+        self.draw = 0
+        self.forecaster: str | None = None
+        self.map = MapState(["truth", "estimate"])
+        self._uploads: TemporaryDirectory[str] | None = None
+        self._uploaded: tuple[str, ...] = ()
+        self.open(Choice(tuple(given_paths()) if on_loopback() else ()))
+
+    def open(self, choice: Choice) -> None:
+        self.choice = choice
+        self.map.shapes.clear()
+        if not choice.files:
+            self.map.shapes.add(rectangle(*_DOWNTOWN), "Downtown")
+
+    def open_uploads(self, uploads: list[UploadedFile]) -> None:
+        """They wait in a private folder, which goes with the next upload or with the session."""
+        self._uploads = TemporaryDirectory(prefix="veilgrid-")
+        paths = [
+            Path(self._uploads.name, str(index), Path(file.name).name) for index, file in enumerate(uploads)
+        ]
+        for upload, path in zip(uploads, paths, strict=True):
+            path.parent.mkdir()
+            with path.open("wb") as copy:
+                upload.seek(0)
+                shutil.copyfileobj(upload, copy)
+        self._uploaded = tuple(map(str, paths))
+        self.open(Choice(self._uploaded))
+
+    @property
+    def uploaded(self) -> bool:
+        return self.choice.files == self._uploaded
+
+    def choose(self, **changes: Any) -> None:
+        self.choice = replace(self.choice, **changes)
+
+    def source(self) -> Source:
+        choice = self.choice
+        key = choice.files, choice.demo, choice.reading
+        return remember("source", key, lambda: open_source(choice.rows, choice.reading, guess=True))
+
+    def inspection(self) -> Inspection:
+        source, choice = self.source(), self.choice
+        return remember(
+            "inspection",
+            (choice.files, choice.demo, choice.reading, choice.timezone),
+            _spinning("Reading the rows…", source.inspect, choice.timezone),
+        )
+
+    def suggested_area(self) -> tuple[float, float, float, float]:
+        bounds = self.inspection().bounds if self.choice.files else DEMO_BOUNDS
+        if bounds is None:
+            raise VeilgridError("No row has a usable place and time. Check the columns and the skipped rows.")
+        return bounds
+
+    def grid(self) -> Grid:
+        return Grid(*(self.choice.bounds or self.suggested_area()), self.choice.side)
+
+    def periods(self) -> Periods:
+        choice, found = self.choice, self.inspection()
+        if found.start is None or found.end is None:
+            return Periods.single(timezone=choice.timezone)
+        if choice.start and choice.end:
+            return Periods.parse(choice.start, choice.end, choice.period, choice.timezone)
+        return suggest_periods(found.start, found.end, choice.period, choice.timezone, choice.start)
+
+    def dataset(self) -> Dataset:
+        def read() -> Dataset:
+            dataset = Dataset.read(self.source(), self.grid(), self.periods())
+            self.map.period = dataset.showcase
+            return dataset
+
+        return remember("dataset", self.choice, _spinning("Counting the rows…", read))
+
+    def simulation(self) -> Simulation:
+        key = self.dataset(), self.history_epsilon, self.forecaster
+        return remember("simulation", key, lambda: Simulation(key[0], create_method, *key[1:]))
+
+    def ground(self) -> Ground:
+        dataset = self.dataset()
+
+        def trace() -> Ground:
+            strength = np.log1p(dataset.overall)
+            return Ground(footprint=np.ceil(255 * strength / strength.max()).astype(np.uint8))
+
+        return remember("ground", dataset, trace) if self.choice.files else Ground(synthetic=True)
+
+
+def current() -> Session:
+    if "session" not in st.session_state:
+        st.session_state["session"] = Session()
+    session: Session = st.session_state["session"]
+    return session
+
+
+def with_data() -> Session:
+    """The session, once its rows are read. If they cannot be, the page ends with the reason."""
+    session = current()
+    with st.container(key="loading"):
+        try:
+            session.dataset()
+        except VeilgridError as error:
+            say(str(error))
+            link_to("Data", "Choose the file, columns and area")
+            st.stop()
+    return session
+
+
+def _spinning(text: str, work: Any, *arguments: Any) -> Any:
+    def run() -> Any:
+        with st.spinner(text):
+            return work(*arguments)
+
+    return run
+
+
+@st.cache_resource(show_spinner=False)
+def _demo_rows(form: Form) -> Any:
+    return demo_city(form)

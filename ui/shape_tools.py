@@ -1,0 +1,94 @@
+"""The controls for shapes beside a map: choose, name, delete, type, load and download them."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import streamlit as st
+
+from veilgrid.core.grid import Grid
+from veilgrid.core.preview.shapes import Shapes, read_districts, rectangle
+from veilgrid.ui.widgets import action, bound, show_refusal
+
+EDGES = ("West", "South", "East", "North")
+OUTSIDE = "This shape lies outside the area, whose edge is the dashed line."
+_DISTRICT_TYPES = ("geojson", "json", "gpkg", "zip", "parquet")
+
+
+def shape_tools(shapes: Shapes, grid: Grid, *, uploads: bool) -> None:
+    selected = shapes.selected
+    with st.container(horizontal=True, gap="xsmall", wrap=False):
+        if selected:
+            bound(
+                st.text_input,
+                "Name",
+                f"name {selected.id}",
+                selected.name,
+                lambda name: shapes.rename(selected.id, name),
+                label_visibility="collapsed",
+                max_chars=80,
+            )
+            st.button("Delete", icon=":material/delete:", on_click=shapes.delete, args=(selected.id,))
+        menu = st.popover(
+            "Shapes" if selected else "Type bounds or add shapes", key="shape menu", on_change="rerun"
+        )
+    if menu.open:
+        with menu:
+            _menu(shapes, grid, uploads)
+    show_refusal()
+
+
+def _menu(shapes: Shapes, grid: Grid, uploads: bool) -> None:
+    if shapes.selected and len(shapes.by_id) > 1:
+        names = {shape.id: shape.name for shape in shapes.by_id.values()}
+        bound(
+            st.selectbox,
+            "Selected shape",
+            "selected",
+            shapes.selected.id,
+            shapes.select,
+            options=names,
+            format_func=names.get,
+        )
+    with st.form("typed bounds", border=False, width=420):
+        middle = grid.to_rectangles([grid.side * share for share in (0.4, 0.4, 0.6, 0.6)])[0]
+        for column, edge, value in zip(st.columns(4, gap="xsmall"), EDGES, middle, strict=True):
+            column.number_input(
+                edge,
+                value=round((value + 180) % 360 - 180, 3),
+                step=0.001,
+                format="%.5f",
+                key=f"typed {edge} {grid}",
+            )
+        st.form_submit_button("Add this rectangle", on_click=action(_add_typed), args=(shapes, grid))
+    if uploads:
+        st.file_uploader(
+            "A file of districts",
+            _DISTRICT_TYPES,
+            key="districts",
+            on_change=action(_add_districts),
+            args=(shapes,),
+        )
+    if shapes.by_id:
+        with st.container(horizontal=True):
+            st.download_button(
+                "Download as GeoJSON",
+                shapes.to_geojson,
+                "shapes.geojson",
+                "application/geo+json",
+                on_click="ignore",
+            )
+            st.button("Delete all", on_click=shapes.clear)
+
+
+def _add_typed(shapes: Shapes, grid: Grid) -> None:
+    st.session_state["shape menu"] = False
+    shapes.add(rectangle(*(st.session_state[f"typed {edge} {grid}"] for edge in EDGES)))
+
+
+def _add_districts(shapes: Shapes) -> None:
+    if upload := st.session_state["districts"]:
+        st.session_state["shape menu"] = False
+        with TemporaryDirectory() as folder:
+            path = Path(folder, Path(upload.name).name)
+            path.write_bytes(upload.getvalue())
+            shapes.add_districts(read_districts(path))
