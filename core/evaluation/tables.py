@@ -30,10 +30,11 @@ def gains(summary: pd.DataFrame, rivals: tuple[str, ...] = RIVALS) -> pd.DataFra
     """The best rival's error over each method's, taken size by size and averaged geometrically.
 
     Rows are methods, and columns are (metric, epsilon). Above 1 is better than every rival in the summary.
+    A size is left out where either error is zero.
     """
     errors = summary.pivot(index=["metric", "epsilon", "size"], columns="method", values="error")
-    errors = errors[summary.method.unique()].clip(lower=1e-9)
-    ratios = errors.rdiv(errors.filter(rivals).min(axis=1), axis=0)
+    best = errors.filter(rivals).min(axis=1)
+    ratios = errors[summary.method.unique()].rdiv(best, axis=0).replace([0, np.inf], np.nan)
     return ratios.apply(np.log).groupby(["metric", "epsilon"]).mean().apply(np.exp).T
 
 
