@@ -20,14 +20,10 @@ def compare(
     methods: Sequence[str],
     protocol: Protocol,
     progress: Progress | None = None,
-    *,
-    counts: Counts | None = None,
-    forecaster: str | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
-    """The table of `summarise`. Methods see `counts`, perhaps capped; the truth is always all `points`."""
-    return summarise(
-        errors_by_period(points, create, methods, protocol, progress, counts=counts, forecaster=forecaster)
-    )
+    """`errors_by_period`, which says what the `options` are, summarised."""
+    return summarise(errors_by_period(points, create, methods, protocol, progress, **options))
 
 
 def errors_by_period(
@@ -44,6 +40,8 @@ def errors_by_period(
 ) -> pd.DataFrame:
     """The rows of `mark` for each method, epsilon, scored period and repeat.
 
+    Methods see `counts`, which may be capped; the truth is always all `points`. `forecaster` replaces the
+    methods' own. `intervals` adds the coverage and width of those that have them.
     `quizzes`, one a repeat for each period, replace the protocol's choice of periods and queries.
     """
     used, scored = (range(max(quizzes) + 1), list(quizzes)) if quizzes else protocol.schedule(points)
