@@ -20,6 +20,7 @@ from veilgrid.core.grid import Grid
 from veilgrid.core.publish_options import DEFAULT_METHOD, PUBLISHABLE
 from veilgrid.core.publishing import Publication
 from veilgrid.core.reading import open_source
+from veilgrid.core.reading.source import ENGINES
 from veilgrid.core.store.guarantee import BUDGETS_ADD_UP
 from veilgrid.core.store.times import counted
 
@@ -53,6 +54,7 @@ from veilgrid.core.store.times import counted
 @click.option("--stations", metavar="FILE", help="Public points: counts are placed only at them.")
 @click.option("--public-history", multiple=True, metavar="FILE", help="Earlier rows that you declare public.")
 @click.option("--history-span", metavar="START/END", help="The part of --public-history that is public.")
+@click.option("--engine", type=click.Choice(ENGINES), default=ENGINES[0], help="What counts the rows.")
 @reading_options
 def command(
     files: tuple[str, ...],
@@ -99,9 +101,9 @@ def _preview(files: list[str], options: dict[str, Any]) -> None:
     periods = periods_for(source, *(options[name] for name in ("start", "end", "period", "timezone")))
     table = preview_caps(source.points(Grid(*options["bounds"]), periods), options["epsilon"])
     shares = dict.fromkeys(["rows_dropped", "people_capped"], "{:.1%}".format)
-    click.echo(table.to_string(index=False, formatters=shares, float_format="{:.2f}".format))  # type: ignore[arg-type]
+    click.echo(table.to_string(index=False, formatters=shares, float_format="{:.2f}".format))
     click.echo(
         "Bias, noise and error are in rows, for one period's count of a sixteenth of the area. "
-        f"The error is least with --max-per-period {table.cap[table.error.idxmin()]}.\n{PREVIEW_NOTICE}",
+        f"The error is least with --max-per-period {table.cap.iloc[table.error.argmin()]}.\n{PREVIEW_NOTICE}",
         err=True,
     )

@@ -15,7 +15,6 @@ from veilgrid.core.summed_area import SummedArea
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
-_LOOSENESS = 0.25  # how unevenly points may lie inside a region, from 0 (at random) to 1 (all in one spot)
 _PAIRS_AT_ONCE = 1 << 19
 
 
@@ -58,13 +57,10 @@ class Measured:
         return Moments(self.noisy * usable * 1.0, self._noise * usable, np.zeros(len(usable)))
 
     def _terms(self, shares: "Floats | csc_array") -> Floats:
-        count = self.noisy.clip(0)
-        # Where points gather inside a region is much the same from period to period.
-        gathering = _LOOSENESS * count**2.0
         squared = shares**2
-        cut = shares - squared
-        shared = cut @ gathering
-        variance = squared @ self._noise + cut @ count + shared
+        # With no model, all of a region's rows may lie in one spot, and in the same one every period.
+        shared = (shares - squared) @ self.noisy.clip(0) ** 2.0
+        variance = squared @ self._noise + shared
         return np.stack([shares @ self.noisy, variance, np.sqrt(shared.clip(0))])
 
     def _shares(self, boxes: Floats) -> Floats:

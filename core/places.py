@@ -48,7 +48,7 @@ class Boxes(Places):
         """From rows of (west, south, east, north), in degrees."""
         edges = as_rectangles(rectangles)
         west, south, east, north = edges.T
-        _refuse(edges, ~np.isfinite(edges).all(1), "needs four numbers")
+        _refuse(edges, ~np.isfinite(west + south + east + north), "needs four numbers")
         in_degrees = (abs(west) <= 360) & (abs(east) <= 360) & (south >= -90) & (north <= 90)
         _refuse(edges, ~in_degrees, "is not in degrees of longitude and latitude")
         _refuse(edges, south > north, "has its south above its north")

@@ -30,11 +30,7 @@ def read_public_history(
     if not counts.totals().any():
         raise VeilgridError("No row of the public history lies in the area and its span.")
     edges = to_seconds(periods.edges).tolist()
-    outages = [Span.parse(outage, parameters.timezone) for outage in options.outages]
-    rows = ((edges[index], edges[index + 1], pack_raster(raster)) for index, raster in enumerate(counts))
-    return [
-        row for row in rows if not any(outage.start < row[1] and row[0] < outage.end for outage in outages)
-    ]
+    return [(edges[index], edges[index + 1], pack_raster(raster)) for index, raster in enumerate(counts)]
 
 
 def _open(options: PublishOptions, reading: ReadOptions) -> Source:

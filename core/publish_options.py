@@ -51,6 +51,7 @@ class PublishOptions:
     outages: Sequence[SpanLike] = ()
     grace: str | timedelta | None = None
     allow_empty: bool = False
+    engine: str = "duckdb"
     ledger: PathLike | None = None
     window: str | timedelta | None = None
     window_budget: float | None = None

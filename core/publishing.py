@@ -20,10 +20,10 @@ from veilgrid.core.public_history import read_public_history
 from veilgrid.core.publish_options import NOW, PublishOptions, as_length, changed
 from veilgrid.core.reading import ReadOptions, open_source
 from veilgrid.core.store.contents import Habits, Identity
-from veilgrid.core.store.learner import CreateMethod
+from veilgrid.core.store.learner import CreateMethod, publishable_method
 from veilgrid.core.store.parameters import Parameters
 from veilgrid.core.store.store import PathLike, Store
-from veilgrid.core.store.times import Span, describe_length, to_seconds
+from veilgrid.core.store.times import Span, counted, describe_length, to_seconds
 from veilgrid.core.store.writer import CreatedMeanwhile, Writer
 
 OFF_THE_MAP = "outside the boundary, in water or at no station"
@@ -31,7 +31,7 @@ OFF_THE_MAP = "outside the boundary, in water or at no station"
 
 @dataclass(frozen=True)
 class Publication:
-    """What a run did. `skipped` counts raw rows by reason: it is for the data's holder, and is never stored."""
+    """What a run did. `skipped` counts raw rows: it is for the data's holder, and is never stored."""
 
     store: Store
     created: bool
@@ -78,7 +78,7 @@ def _publish(
         habits=Habits(
             options.worth_keeping(reading, source.options).to_json(),
             int(grace.total_seconds()),
-            shared_ledger and os.path.relpath(shared_ledger, path.resolve().parent),
+            os.path.relpath(shared_ledger, path.resolve().parent) if shared_ledger else None,
         ),
         limits=options.limits,
         outages=outages,
@@ -87,20 +87,21 @@ def _publish(
     )
     writer.check_budget(due)
 
-    rasters, skipped = {}, {}
-    if periods and due:
-        progress("Reading", 0, 0)
-        first, last = spans.index(due[0]), spans.index(due[-1])
-        counts = source.count(parameters.grid, periods[first : last + 1], parameters.max_per_period)
-        rasters = _Rasters(counts, identity.support)
-        skipped = rasters.skipped(due)
-        expected = [
-            span for span in due if not any(o.start <= span.start and span.end <= o.end for o in outages)
-        ]
-        if expected and not options.allow_empty and not rasters.has_rows(expected):
-            raise _empty(Span(expected[0].start, expected[-1].end).describe(parameters.timezone), skipped)
+    if not (periods and due):
+        writer.declare()
+        return Publication(Store(path), False, 0, len(spans))
+
+    method = publishable_method(identity, create)
+    progress("Reading", 0, 0)
+    needed = periods[spans.index(due[0]) : spans.index(due[-1]) + 1]
+    counts = source.count(parameters.grid, needed, parameters.max_per_period, options.engine)
+    rasters = _Rasters(counts, identity.support)
+    skipped = rasters.skipped(due)
+    expected = [span for span in due if not any(outage.holds(span) for outage in outages)]
+    if expected and not options.allow_empty and not rasters.has_rows(expected):
+        raise _empty(Span(expected[0].start, expected[-1].end).describe(parameters.timezone), skipped)
     with threadpool_limits(1, "blas"):
-        released = writer.write(due, rasters.__getitem__, create, progress)
+        released = writer.write(due, rasters.__getitem__, method, progress)
     return Publication(Store(path), store is None, released, len(spans) - released, skipped)
 
 
@@ -197,9 +198,8 @@ def _shared_ledger(store: Store | None, path: Path, options: PublishOptions) -> 
 
 
 def _empty(span: str, skipped: dict[str, int]) -> VeilgridError:
-    reasons = "; ".join(f"{rows:,} {reason}" for reason, rows in skipped.items())
+    reasons = "".join(f" Left out {counted(rows, 'row')}: {reason}." for reason, rows in skipped.items())
     return VeilgridError(
-        f"No row lies in the area from {span}{f' (left out: {reasons})' if reasons else ''}. A release cannot "
-        "be redone, so nothing was released. Check the file, the bounds and the time zone, or pass "
-        "--allow-empty if there truly were none."
+        f"No row lies in the area from {span}.{reasons} A release cannot be redone, so nothing was "
+        "released. Check the file, the bounds and the time zone, or pass --allow-empty if there were none."
     )

@@ -46,9 +46,7 @@ def answer(
     """The questions, repeated for each period if so asked, and a row of answers for each."""
     selection = questions.selection(store, asking.when)
     if outside := int(questions.places.outside().sum()):
-        _warn(
-            f"Nothing was published about {counted(outside, 'place')} outside the area: the answer there is 0."
-        )
+        _warn(f"The answer is 0 for {counted(outside, 'place')} with no part in the area that was published.")
     columns: dict[str, Array | pd.DatetimeIndex] = {}
     sizes = selection.last - selection.first
     if asking.each:
@@ -112,7 +110,7 @@ def _selection_before(store: Store, asking: Asking, after: Selection) -> Selecti
 
 
 def _difference(after: Moments, before: Moments, scale: Array, intervals: bool) -> dict[str, Array]:
-    """`before` is scaled to as many periods as `after`. A model's bias may differ in the two, so none cancels."""
+    """`before` is scaled to `after`'s length. A model's bias may differ in the two, so none cancels."""
     earlier, later = ((mean.round() + 0.0) for mean in (scale * before.mean, after.mean))
     columns = {"before": earlier, "after": later, "estimate": later - earlier}
     if intervals:

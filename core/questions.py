@@ -14,17 +14,17 @@ from veilgrid.core.places import Boxes, Places, as_rectangles
 from veilgrid.core.reading import ReadOptions
 from veilgrid.core.selection import Selection, When, period_start
 from veilgrid.core.store.store import Store
+from veilgrid.core.user_tables import read_numbers, read_table, read_times, wkt_column
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 EDGES = ("west", "south", "east", "north")
-_SHAPE_FILES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".geoparquet", ".kml", ".fgb")
 
 
 @dataclass(frozen=True)
 class Questions:
-    """`table` is the user's own, and `times` its periods' starts or its spans' starts and ends, in seconds."""
+    """`table` is the user's own. `times` has its periods' starts, or its starts and ends, in seconds."""
 
     table: pd.DataFrame
     places: Places
@@ -91,17 +91,23 @@ def read_questions(store: Store, where: Any, reading: ReadOptions) -> Questions:
         )
     if missing := [edge for edge in EDGES if edge not in columns]:
         raise VeilgridError(
-            f"The queries have no column named {' or '.join(missing)}. They need west, south, east and north, "
-            f"or polygons; their columns are {', '.join(map(str, table.columns))}."
+            f"The queries have no column named {' or '.join(missing)}. They need west, south, east and "
+            f"north, or polygons. Their columns are {', '.join(map(str, table.columns))[:500]}."
         )
-    rectangles = np.column_stack([_numbers(columns[edge]) for edge in EDGES])
+    rectangles = read_numbers([columns[edge] for edge in EDGES])
     return Questions(table, Boxes.of(store.grid, rectangles), rectangles, seconds)
 
 
 def _as_table(store: Store, where: Any, reading: ReadOptions) -> pd.DataFrame:
-    if isinstance(where, str | os.PathLike) and Path(where).suffix.lower() not in _SHAPE_FILES:
-        return pd.read_csv(where, dtype=str, keep_default_na=False)
-    if isinstance(where, str | os.PathLike) or hasattr(where, "__geo_interface__"):
+    if isinstance(where, str | os.PathLike):
+        # Naming two of the columns tells the header from a title above it.
+        table, file = read_table(Path(where), replace(reading, lon="west", lat="south"))
+        if not file.geometry and (_known_columns(table).keys() >= set(EDGES) or not wkt_column(table)):
+            return table
+        from veilgrid.core.shapes import shapes_in
+
+        return shapes_in(table, file)
+    if hasattr(type(where), "__geo_interface__"):
         from veilgrid.core.shapes import read_shapes
 
         return read_shapes(where)
@@ -121,10 +127,6 @@ def _known_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
     return known
 
 
-def _numbers(column: pd.Series) -> Floats:
-    return column.astype(float).to_numpy()
-
-
 def _seconds(store: Store, column: pd.Series, reading: ReadOptions) -> Ints:
-    position, times = pd.factorize(column)
+    times, position = read_times(column, reading.date_order)
     return np.array([period_start(store, time) for time in times])[position]

@@ -37,7 +37,7 @@ class Selection:
 
 @dataclass(frozen=True, kw_only=True)
 class When:
-    """With no period, start or end, it is every period released. `days` and `hours` are on the store's clock."""
+    """With no period, start or end, it is all that was released. Times are on the store's clock."""
 
     period: Time | None = None
     start: Time | None = None
@@ -110,7 +110,7 @@ class When:
                 f"{self.hours or self.days} cuts through the store's periods of "
                 f"{describe_length(store.parameters.period)}, and a period cannot be split."
             )
-        return inside & since.dayofweek.isin(_parse_days(self.days or "mon-sun"))
+        return inside & since.day_of_week.isin(_parse_days(self.days or "mon-sun"))
 
 
 def period_start(store: Store, time: Time) -> int:
@@ -121,7 +121,8 @@ def period_start(store: Store, time: Time) -> int:
         later = clock.tz_localize(None).tz_localize(store.timezone, ambiguous=False)
         if later != clock and store.parameters.last_edge(later) == later:
             raise VeilgridError(
-                f"{time} comes twice, as the clocks go back. Write {clock.isoformat()} or {later.isoformat()}."
+                f"{time} comes twice, as the clocks go back. "
+                f"Write {clock.isoformat()} or {later.isoformat()}."
             )
     return second
 

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 from scipy.sparse import csc_array, csr_array
 
 from veilgrid.core import quadtree
@@ -15,24 +16,25 @@ from veilgrid.core.arrays import Array, Bools, Floats, Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.grid import Grid
 from veilgrid.core.places import Shapes
+from veilgrid.core.reading import ReadOptions
+from veilgrid.core.reading.tables import Table
+from veilgrid.core.user_tables import read_table, wkt_column
 
-ShapeSource = str | os.PathLike[str] | gpd.GeoDataFrame | gpd.GeoSeries | shapely.Geometry
+ShapeSource: TypeAlias = str | os.PathLike[str] | gpd.GeoDataFrame | gpd.GeoSeries | shapely.Geometry
 
 
 def read_shapes(source: ShapeSource) -> gpd.GeoDataFrame:
     """Polygons in longitude and latitude, with whatever columns they came with."""
+    if isinstance(source, str | os.PathLike):
+        return shapes_in(*read_table(Path(source), ReadOptions()))
     if isinstance(source, shapely.Geometry):
         source = gpd.GeoSeries([source])
-    if isinstance(source, gpd.GeoSeries):
-        source = gpd.GeoDataFrame(geometry=source)
-    shapes = source if isinstance(source, gpd.GeoDataFrame) else _read_file(Path(source).expanduser())
-    if shapes.active_geometry_name is None or shapes.empty:
-        raise VeilgridError(
-            "There are no polygons to read. Use GeoJSON, GeoPackage, GeoParquet or a shapefile."
-        )
+    shapes = gpd.GeoDataFrame(geometry=source) if isinstance(source, gpd.GeoSeries) else source
+    if getattr(shapes, "active_geometry_name", None) is None or shapes.empty:
+        raise VeilgridError("There are no polygons to read.")
     wrong = ~shapes.geom_type.isin(["Polygon", "MultiPolygon", "GeometryCollection"]).to_numpy()
     if wrong.any():
-        kind = shapes.geom_type.fillna("blank").iloc[wrong.argmax()]
+        kind = shapes.geom_type.fillna("blank or unreadable").iloc[wrong.argmax()]
         raise VeilgridError(f"Shape {wrong.argmax() + 1:,} is not a polygon ({kind}).")
     shapes = shapes.to_crs(4326) if shapes.crs else shapes.set_crs(4326)
     west, south, east, north = shapes.total_bounds
@@ -41,6 +43,17 @@ def read_shapes(source: ShapeSource) -> gpd.GeoDataFrame:
             "The polygons are not in degrees, and their CRS is not stated. Save them with it."
         )
     return shapes
+
+
+def shapes_in(rows: pd.DataFrame, file: Table) -> gpd.GeoDataFrame:
+    column = file.geometry or wkt_column(rows)
+    if column is None:
+        raise VeilgridError(
+            f"{file.label} has no polygons. Use GeoJSON, GeoPackage, GeoParquet, a shapefile or WKT."
+        )
+    parse = gpd.GeoSeries.from_wkb if file.geometry else gpd.GeoSeries.from_wkt
+    shapes = parse(rows[column], crs=file.crs, on_invalid="fix")
+    return read_shapes(gpd.GeoDataFrame(rows.drop(columns=column), geometry=shapes))
 
 
 def cover(grid: Grid, shape: shapely.Geometry) -> Floats:
@@ -79,18 +92,6 @@ def rectangle_polygons(rectangles: Floats) -> Array:
     beyond = shapely.box(-180, south[across], east[across] - 360, north[across])
     polygons[across] = shapely.union(polygons[across], beyond)
     return polygons
-
-
-def _read_file(path: Path) -> gpd.GeoDataFrame:
-    # GDAL would also take an address, and fetch it.
-    if not path.exists():
-        raise VeilgridError(f"There is no file {path}.")
-    try:
-        if path.suffix.lower() in (".parquet", ".geoparquet"):
-            return gpd.read_parquet(path)
-        return gpd.GeoDataFrame(gpd.read_file(path))
-    except (DataSourceError, DataLayerError, ValueError, OSError, shapely.errors.ShapelyError) as error:
-        raise VeilgridError(f"{path} could not be read as polygons: {error}") from error
 
 
 def _covered_cells(grid: Grid, shape: shapely.Geometry) -> tuple[Ints, Floats]:

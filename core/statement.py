@@ -17,8 +17,8 @@ _PAGE = """<!doctype html>
 <title>{title}</title>
 <style>
 @page {{ margin: 14mm; }}
-body {{ font: 15px/1.4 system-ui, sans-serif; color: #1c2430; max-width: 50em; margin: 2em auto; padding: 0 1em;
-       overflow-wrap: anywhere; }}
+body {{ font: 15px/1.4 system-ui, sans-serif; color: #1c2430; max-width: 50em; margin: 2em auto;
+       padding: 0 1em; overflow-wrap: anywhere; }}
 h1 {{ font-size: 1.6em; margin: 0; }}
 h2 {{ font-size: 1.1em; color: #1f5f8b; border-bottom: 1px solid #c9d3dd; margin: 1.1em 0 .4em; }}
 p {{ color: #55606e; margin: .2em 0; }}
@@ -33,9 +33,9 @@ dd {{ margin: 0; }}
 </html>
 """
 _LIMITS = {
-    "Other releases": "Anything else published from the same data, outside this ledger, adds to these figures.",
-    "Groups": "Patterns that many people share are meant to show. Several people together cost the sum of their ε.",
-    "Public choices": "The area, periods, time zone, cap, maps and outages are taken as public, and are not protected.",
+    "Other releases": "Anything published from the same data outside this ledger adds to these figures.",
+    "Groups": "Patterns that many people share are meant to show. A group costs the sum of its members' ε.",
+    "Public choices": "The area, periods, cap, maps and outages are taken as public, and are not protected.",
 }
 _OUTAGES_LISTED = 3
 
@@ -55,14 +55,14 @@ def statement_html(store: Store, title: str | None = None) -> str:
 def describe_store(store: Store) -> dict[str, str]:
     kept, periods = store.parameters, store.periods()
     gaps = int((periods.start.iloc[1:].to_numpy() != periods.end.iloc[:-1].to_numpy()).sum())
+    span = f"{kept.start:%Y-%m-%d %H:%M} to {periods.end.iloc[-1]:%Y-%m-%d %H:%M} ({kept.timezone})"
     facts = {
-        "Periods": f"{len(periods):,} of {describe_length(kept.period)} each, from {kept.start:%Y-%m-%d %H:%M} to "
-        f"{periods.end.iloc[-1]:%Y-%m-%d %H:%M} ({kept.timezone})"
+        "Periods": f"{len(periods):,} of {describe_length(kept.period)} each, from {span}"
         + (f", with {counted(gaps, 'gap')}." if gaps else "."),
         "Area": "West {}, south {}, east {}, north {}.".format(*kept.grid.bounds),
-        "Counts": f"Noisy counts of about {periods.regions.mean():,.0f} regions a period, on a grid of {kept.grid.side} "
-        f"by {kept.grid.side} cells of {kept.grid.cell_km2 * 1e6:,.0f} m².",
-        "Method": f"{kept.method}, with the {kept.forecaster} forecaster, which learns only from what is public.",
+        "Counts": f"Noisy counts of about {periods.regions.mean():,.0f} regions a period, on a grid of "
+        f"{kept.grid.side} by {kept.grid.side} cells of {kept.grid.cell_km2 * 1e6:,.0f} m².",
+        "Method": f"{kept.method}, whose forecaster ({kept.forecaster}) learns only from what is public.",
     }
     if store.support is not None:
         facts["Maps"] = f"Public maps confine counts to {counted(int(store.support.sum()), 'cell')}."
@@ -89,8 +89,8 @@ def _reading(store: Store) -> dict[str, str]:
     estimate = "The noisy counts alone, spread evenly inside each region."
     if store.basis() == MODEL_ASSISTED:
         estimate = (
-            "Model-assisted: the noisy counts combined with a forecast. A forecast can hide a real change, so "
-            "answers from the measurements alone can be asked for too."
+            "Model-assisted: the noisy counts combined with a forecast. A forecast can hide a real change, "
+            "so answers from the measurements alone can be asked for too."
         )
     return {
         "noisy_count": f"A measurement: a region's count plus discrete Laplace noise of scale "

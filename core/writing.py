@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,11 @@ import pyarrow.csv
 
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.store.database import is_veilgrid_file
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+Frame = TypeVar("Frame", bound=pd.DataFrame)
 
 TABLE_FORMATS = {
     ".geojson": "GeoJSON",
@@ -50,8 +55,8 @@ def replacing(path: Path) -> Iterator[Path]:
         raise VeilgridError(f"{path} could not be written: {error.strerror or error}.") from error
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Writes a GeoDataFrame in the format that the file's name gives."""
+def write_table(table: "GeoDataFrame", path: Path) -> None:
+    """In the format that the file's name gives."""
     from pyogrio.errors import DataLayerError, DataSourceError  # slow to import, and plain queries need none
 
     kind = TABLE_FORMATS[path.suffix.lower()]
@@ -95,7 +100,7 @@ def _inert(text: pa.Array) -> pa.Array:
     return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text) if pc.any(risky).as_py() else text
 
 
-def with_iso_times(table: pd.DataFrame) -> pd.DataFrame:
+def with_iso_times(table: Frame) -> Frame:
     """ISO text keeps each period's own offset, and is what `query` takes back."""
     table = table.copy(deep=False)
     for name in table.select_dtypes(["datetime", "datetimetz"]):

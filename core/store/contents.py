@@ -90,7 +90,8 @@ class Contents:
         return int(self._run("SELECT end FROM periods ORDER BY start DESC LIMIT 1").fetchone()[0])
 
     def release(self, start: int) -> PackedRelease:
-        query = "SELECT end, regions, measurements, belief FROM periods JOIN releases USING (start) WHERE start = ?"
+        query = """SELECT end, regions, measurements, belief
+                   FROM periods JOIN releases USING (start) WHERE start = ?"""
         end, *rest = self._run(query, (start,)).fetchone()
         return PackedRelease(Span(start, end), *rest)
 
@@ -116,7 +117,7 @@ class Contents:
         return None if span.start is None else span
 
     def state(self, version: str, until: int) -> tuple[int, bytes] | None:
-        """The forecaster's state and how far it has learnt, if it is of this version and not beyond `until`."""
+        """How far the forecaster has learnt and its state, if of this version and not beyond `until`."""
         query = "SELECT learnt_until, state FROM forecaster WHERE version = ? AND learnt_until <= ?"
         return self._run(query, (version, until)).fetchone()
 

@@ -4,7 +4,10 @@ The journal is SQLite's default rollback journal: unlike a write-ahead log, it c
 attached ledger atomically, and leaves one file behind.
 """
 
+import json
 import sqlite3
+import struct
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -107,9 +110,12 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
-        if _code(error) not in _CAUSES:
+        code = sqlite3.SQLITE_CORRUPT if str(error).startswith("no such") else _code(error)
+        if code not in _CAUSES:
             raise
-        raise VeilgridError(_CAUSES[_code(error)].format(path=path)) from error
+        raise VeilgridError(_CAUSES[code].format(path=path)) from error
+    except (zlib.error, struct.error, json.JSONDecodeError) as error:
+        raise VeilgridError(_CAUSES[sqlite3.SQLITE_CORRUPT].format(path=path)) from error
 
 
 def _code(error: sqlite3.Error) -> int:

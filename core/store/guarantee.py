@@ -35,8 +35,10 @@ def describe_guarantee(parameters: Parameters, periods: int) -> dict[str, str]:
     longer = " A 25-hour day has an hour's more." if _has_long_days(parameters) else ""
     return {
         "Protected": protected,
-        "Per period": f"ε = {epsilon:g} for {unit} of {describe_length(parameters.period)}. {_effect(epsilon)}",
-        "Per day": f"ε = {epsilon * per_day:g} for {someone} {in_a_day}.{longer} {_effect(epsilon * per_day)}",
+        "Per period": f"ε = {epsilon:g} for {unit} of {describe_length(parameters.period)}. "
+        f"{_effect(epsilon)}",
+        "Per day": f"ε = {epsilon * per_day:g} for {someone} {in_a_day}.{longer} "
+        f"{_effect(epsilon * per_day)}",
         "In all": f"ε = {epsilon * periods:g} for {someone} every period released ({periods:,}). "
         f"{_effect(epsilon * periods)}",
     }

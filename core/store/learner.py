@@ -3,9 +3,6 @@
 from collections.abc import Callable
 from datetime import datetime
 
-import numpy as np
-import safetensors.numpy
-
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.forecast import Evidence, Setting
 from veilgrid.core.methods.base import Method
@@ -13,24 +10,37 @@ from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.noise import Curator
 from veilgrid.core.progress import Progress
 from veilgrid.core.store.contents import Contents, Identity, PackedRelease
-from veilgrid.core.store.packing import pack_measurements, unpack_measurements, unpack_raster
+from veilgrid.core.store.packing import (
+    pack_measurements,
+    pack_state,
+    unpack_measurements,
+    unpack_raster,
+    unpack_state,
+)
+from veilgrid.core.store.parameters import Parameters
 from veilgrid.core.store.times import Span, from_seconds
 
 CreateMethod = Callable[[str, Setting, str | None], Method]
+
+
+def publishable_method(identity: Identity, create: CreateMethod) -> Veilgrid:
+    """The store's method, with nothing learnt."""
+    kept = identity.parameters
+    setting = Setting(kept.grid.side, kept.period.total_seconds() / 3600, identity.support)
+    method = create(kept.method, setting, kept.forecaster)
+    if not (method.publishable and isinstance(method, Veilgrid)):
+        raise VeilgridError(f"The method {method.name} may not be published.")
+    return method
 
 
 class Learner:
     """Releases periods in order, each from a forecaster that has seen all earlier ones and no later one."""
 
     def __init__(
-        self, contents: Contents, identity: Identity, create: CreateMethod, progress: Progress
+        self, contents: Contents, parameters: Parameters, method: Veilgrid, progress: Progress
     ) -> None:
-        self._contents, self._parameters, self._progress = contents, identity.parameters, progress
-        hours = self._parameters.period.total_seconds() / 3600
-        setting = Setting(self._parameters.grid.side, hours, identity.support)
-        method = create(self._parameters.method, setting, self._parameters.forecaster)
-        if not (method.publishable and isinstance(method, Veilgrid) and method.forecaster):
-            raise VeilgridError(f"The method {method.name} may not be published.")
+        assert method.forecaster
+        self._contents, self._parameters, self._progress = contents, parameters, progress
         self._method, self._forecaster = method, method.forecaster
         self._outages = contents.outages()
         self._learnt_until: int | None = None
@@ -48,12 +58,8 @@ class Learner:
 
     def save(self) -> None:
         """After a gap is filled, the state that has seen the later periods is the one worth keeping."""
-        if self._learnt_until == self._contents.end():
-            # safetensors writes an array's memory as it lies, whatever its strides.
-            state = {name: np.asarray(array, order="C") for name, array in self._forecaster.state().items()}
-            self._contents.keep_state(
-                self._forecaster.version, self._contents.end(), safetensors.numpy.save(state)
-            )
+        if self._learnt_until == (end := self._contents.end()):
+            self._contents.keep_state(self._forecaster.version, end, pack_state(self._forecaster.state()))
 
     def _catch_up(self, until: int) -> None:
         if self._learnt_until is None:
@@ -67,9 +73,7 @@ class Learner:
 
     def _restore(self, until: int) -> int:
         if saved := self._contents.state(self._forecaster.version, until):
-            self._forecaster.restore(
-                {name: array.copy() for name, array in safetensors.numpy.load(saved[1]).items()}
-            )
+            self._forecaster.restore(unpack_state(saved[1]))
             return saved[0]
         history = list(self._contents.history())
         for done, (start, end, counts) in enumerate(history, 1):
@@ -80,7 +84,7 @@ class Learner:
         return int(self._parameters.start.timestamp())
 
     def _in_outage(self, span: Span) -> bool:
-        return any(outage.start < span.end and span.start < outage.end for outage in self._outages)
+        return any(outage.overlaps(*span) for outage in self._outages)
 
     def _clock(self, start: int) -> datetime:
         return from_seconds([start], self._parameters.timezone)[0].tz_localize(None).to_pydatetime()

@@ -51,10 +51,15 @@ class Ledger:
         self._database, self._schema = database, schema
 
     @property
-    def id(self) -> str | None:
-        """None until the ledger is created."""
+    def is_blank(self) -> bool:
+        """Whether the file holds nothing at all."""
+        return not tables(self._database, self._schema)
+
+    @property
+    def id(self) -> str:
+        """Empty where the file holds no ledger."""
         if "ledger" not in tables(self._database, self._schema):
-            return None
+            return ""
         return str(self._database.execute("SELECT id FROM ledger").fetchone()[0])
 
     @property

@@ -3,6 +3,7 @@
 import zlib
 
 import numpy as np
+import safetensors.numpy
 
 from veilgrid.core.arrays import Array, Bools, Ints
 from veilgrid.core.noise import Measurements
@@ -39,6 +40,16 @@ def unpack_mask(packed: bytes, side: int) -> Bools:
     return np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8)).astype(bool).reshape(side, side)
 
 
+def pack_state(state: dict[str, Array]) -> bytes:
+    # safetensors writes an array's memory as it lies, whatever its strides.
+    arrays = {name: np.asarray(array, order="C") for name, array in state.items()}
+    return zlib.compress(safetensors.numpy.save(arrays), 1)
+
+
+def unpack_state(packed: bytes) -> dict[str, Array]:
+    return {name: array.copy() for name, array in safetensors.numpy.load(zlib.decompress(packed)).items()}
+
+
 def _pack_columns(columns: Array) -> bytes:
     """Compresses 64-bit columns byte plane by byte plane, so that constant high bytes cost nothing."""
     planes = columns.astype("<i8").view(np.uint8).reshape(len(columns), -1, 8).transpose(0, 2, 1)
@@ -56,4 +67,4 @@ def _fold(numbers: Ints) -> Ints:
 
 
 def _unfold(folded: Ints) -> Ints:
-    return (folded >> 1) ^ -(folded & 1)
+    return (folded.view("<u8") >> 1).astype(np.int64) ^ -(folded & 1)

@@ -10,7 +10,6 @@ from veilgrid.core.arrays import Floats
 from veilgrid.core.belief import Belief
 from veilgrid.core.measured import Measured
 from veilgrid.core.moments import Z_90, Answers, Moments, median_count
-from veilgrid.core.noise import Measurements
 from veilgrid.core.partition import Partition
 from veilgrid.core.places import Boxes, Places
 from veilgrid.core.store.contents import Identity, PackedRelease
@@ -25,31 +24,24 @@ class PublishedPeriod:
 
     def __init__(self, identity: Identity, packed: PackedRelease, *, measurements_only: bool) -> None:
         self.grid = identity.parameters.grid
-        self._identity, self._packed = identity, packed
-        self.model_assisted = packed.belief is not None and not measurements_only
-
-    @property
-    def start(self) -> pd.Timestamp:
-        return from_seconds(self._packed.span, self._identity.parameters.timezone)[0]
+        self.start = from_seconds(packed.span, identity.parameters.timezone)[0]
+        self.measurements = unpack_measurements(packed.measurements)  # first looks included
+        self._support, self._belief = identity.support, None
+        if packed.belief and not measurements_only:
+            self._belief = Belief.from_bytes(packed.belief, self.grid.side, self._support)
+        self.model_assisted = self._belief is not None
 
     @property
     def basis(self) -> str:
         return MODEL_ASSISTED if self.model_assisted else MEASURED
 
     @cached_property
-    def measurements(self) -> Measurements:
-        """Every noisy count that was drawn, first looks included."""
-        return unpack_measurements(self._packed.measurements)
-
-    @cached_property
     def measured(self) -> Measured:
-        return Measured(self.measurements, self.grid.side, self._identity.support)
+        return Measured(self.measurements, self.grid.side, self._support)
 
-    @cached_property
+    @property
     def model(self) -> Belief | Measured:
-        if self.model_assisted and self._packed.belief:
-            return Belief.from_bytes(self._packed.belief, self.grid.side, self._identity.support)
-        return self.measured
+        return self._belief or self.measured
 
     @property
     def partition(self) -> Partition:

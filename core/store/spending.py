@@ -58,7 +58,7 @@ def read_spending(source: Store | PathLike) -> Spending:
     with connect(path) as database:
         database.execute("BEGIN")
         ledger = Ledger(database)
-        if ledger.id is None or (store and ledger.id != store.identity.ledger_id):
+        if not ledger.id or (store and ledger.id != store.identity.ledger_id):
             raise VeilgridError(f"{path} is not the ledger of {store.path if store else 'any store'}.")
         unit, limits, spent, charges = ledger.unit, ledger.limits, ledger.spent, ledger.charges()
     busiest = round(float(window_totals(charges, limits.window).max()), 9) if limits.window else None

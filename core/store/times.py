@@ -1,13 +1,13 @@
 """Times as a store keeps them, in whole seconds since 1970, and as messages show them."""
 
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from veilgrid.core.arrays import Bools, Ints
+from veilgrid.core.arrays import Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.periods import parse_time
 
@@ -32,8 +32,12 @@ class Span(NamedTuple):
             raise VeilgridError(f"The span {span} must end after it starts.")
         return cls(start, end)
 
-    def overlaps(self, starts: Ints, ends: Ints) -> Bools:
+    def overlaps(self, starts: Any, ends: Any) -> Any:
+        """For one other span, or for arrays of them."""
         return (starts < self.end) & (ends > self.start)
+
+    def holds(self, other: "Span") -> bool:
+        return self.start <= other.start and other.end <= self.end
 
     def describe(self, timezone: str) -> str:
         return " to ".join(time.isoformat() for time in from_seconds(self, timezone))
