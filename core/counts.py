@@ -39,9 +39,8 @@ class Counts:
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
         self._totals = np.zeros(len(periods), np.int64)
-        self._runs: list[
-            tuple[int, Ints]
-        ] = []  # each batch's first period, and its periods' places in the file
+        # For each batch: its place in the file, its first period, and where each period's entries begin.
+        self._runs: list[tuple[int, int, Ints]] = []
         for keys, counts in batches:
             if len(keys):
                 self._append(keys, counts)
@@ -52,7 +51,7 @@ class Counts:
         ends = np.searchsorted(keys, np.arange(first, last + 2) * cells)
         filled = np.flatnonzero(np.diff(ends))
         self._totals[first + filled] += np.add.reduceat(counts, ends[filled])
-        self._runs.append((first, self._file.tell() + ends * _ENTRY.itemsize))
+        self._runs.append((self._file.tell(), int(first), ends.astype(np.uint32)))
         entries = np.empty(len(keys), _ENTRY)
         entries["cell"], entries["count"] = keys & (cells - 1), counts
         self._file.write(entries.data)
@@ -93,11 +92,11 @@ class Counts:
     def _entries(self, index: int) -> Any:
         parts = []
         with self._lock:
-            for first, places in self._runs:
-                if 0 <= index - first < len(places) - 1:
-                    start, end = places[index - first : index - first + 2]
-                    self._file.seek(start)
-                    parts.append(self._file.read(end - start))
+            for place, first, ends in self._runs:
+                if 0 <= index - first < len(ends) - 1:
+                    start, end = ends[index - first : index - first + 2].tolist()
+                    self._file.seek(place + start * _ENTRY.itemsize)
+                    parts.append(self._file.read((end - start) * _ENTRY.itemsize))
         return np.frombuffer(b"".join(parts), _ENTRY)
 
 

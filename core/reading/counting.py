@@ -44,14 +44,14 @@ def capped(placed_rows: str, grid: Grid, cap: int | None, key: str) -> str:
     """
     if cap is None:
         return f"SELECT slot FROM ({placed_rows})"
+    cell_bits, visit = 2 * int(math.log2(grid.side)), "PARTITION BY period, person ORDER BY slot"
     draw = f"hash_of('{key} ' || CAST(period AS STRING) || ' ' || person)"
     return f"""
         SELECT CASE WHEN n <= {cap} OR slot < 0 THEN slot WHEN (place * {cap} + {draw}) % n < {cap} THEN slot
                     ELSE -{Problem.OVER_CAP} END AS slot
-        FROM (SELECT *, row_number() OVER visit AS place, count(*) OVER visit AS n
-              FROM (SELECT slot, person, slot >> {2 * int(math.log2(grid.side))} AS period FROM ({placed_rows}))
-              WINDOW visit AS (PARTITION BY period, person ORDER BY slot
-                               ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))"""
+        FROM (SELECT *, row_number() OVER ({visit}) AS place,
+                  count(*) OVER ({visit} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS n
+              FROM (SELECT slot, person, slot >> {cell_bits} AS period FROM ({placed_rows})))"""
 
 
 def _eastward(lon: str, grid: Grid) -> str:

@@ -18,7 +18,6 @@ def connect() -> Iterator[Connection]:
             "autoload_known_extensions": False,
             "enable_external_file_cache": False,
             "memory_limit": _MEMORY_LIMIT,
-            "preserve_insertion_order": False,
             "temp_directory": spill,
         }
         with duckdb.connect(config=config) as connection:

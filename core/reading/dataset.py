@@ -48,8 +48,8 @@ class Dataset:
                     skipped, is_unsure = rejected(connection, texts) if texts else ([], False)
                     if not is_unsure or all(table.is_tidied for table in texts):
                         return result, skipped
-                except (duckdb.InvalidInputException, duckdb.NotImplementedException):
-                    if all(table.is_tidied for table in texts):
+                except (duckdb.Error, OSError) as error:
+                    if "CSV" not in str(error) or all(table.is_tidied for table in texts):
                         raise
             for table in texts:
                 if not table.is_tidied:

@@ -1,6 +1,5 @@
 """CSV and its kin. The layout comes from the header alone, and every value is read as text."""
 
-import csv
 import gzip
 import re
 from collections import deque
@@ -11,20 +10,13 @@ from pathlib import Path
 from tempfile import mkstemp
 from typing import IO, Any
 
-from charset_normalizer import from_bytes
-
-from veilgrid.core.errors import VeilgridError
-from veilgrid.core.reading import names
+from veilgrid.core.reading import header
 from veilgrid.core.reading.database import Connection, literal
 from veilgrid.core.reading.options import ReadOptions
 from veilgrid.core.reading.tables import FileTable
 
-_DELIMITERS = ",;\t|， "
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030", "cp1251", "cp932"]
 _HEAD_BYTES = 1 << 16
-_HEAD_LINES = 50
 _MAX_RECORD = 2_000_000
-_VALUE = r"\d[.,:/-]\d|^\s*-?\d+\s*$"
 _REJECTIONS = {
     "TOO MANY COLUMNS": "more fields than the header has",
     "INVALID ENCODING": "text that is not UTF-8 (name its encoding with --encoding)",
@@ -56,9 +48,8 @@ class TextTable(FileTable):
             compressed = file.read(2) == b"\x1f\x8b"
         with _open(path, compressed, "rb") as file:
             head = file.read(_HEAD_BYTES)
-        encoding = options.encoding or _encoding_of(head, label)
-        lines = re.split(r"\r\n?|\n", head.decode(encoding, "replace").lstrip("\ufeff"))[:_HEAD_LINES]
-        lines_above, delimiter, columns = find_header(lines, options, label)
+        encoding = options.encoding or header.encoding_of(head, label)
+        lines_above, delimiter, columns = header.find(head.decode(encoding, "replace"), options, label)
         return cls(
             label=label,
             types=dict.fromkeys(columns, "VARCHAR"),
@@ -122,6 +113,8 @@ class TextTable(FileTable):
 
 def rejected(connection: Connection, tables: Iterable[TextTable]) -> tuple[list[Skipped], bool]:
     """The lines that the scans could not split, and whether one of them may have swallowed others."""
+    if not connection.execute("FROM duckdb_tables() WHERE table_name = 'reject_errors'").fetchall():
+        return [], False
     found = connection.execute("""
         SELECT kind, count(*), min(left(trim(text, e'\\r\\n'), 200), 3) FROM (
             SELECT max(error_type::VARCHAR) AS kind, min(csv_line) AS text
@@ -131,62 +124,6 @@ def rejected(connection: Connection, tables: Iterable[TextTable]) -> tuple[list[
     if unclosed := [line for table in tables for line in table.unclosed]:
         skipped.append(Skipped("a quote that is not closed", len(unclosed), unclosed[:3]))
     return skipped, any(kind not in _REJECTIONS for kind, *_ in found)
-
-
-def find_header(lines: list[str], options: ReadOptions, label: str) -> tuple[int, str, list[str]]:
-    """The number of lines before the first row, the delimiter and the column names.
-
-    The header is the best-named line above the first row, so titles and notes are passed over.
-    """
-    stated = list(options.columns.values())
-    best: tuple[tuple[int, int], int, str, list[str]] | None = None
-    for number, line in enumerate(lines):
-        if not line.strip(_DELIMITERS + '"') or re.match(r'"?sep=', line, re.IGNORECASE):
-            continue
-        splits = [(mark, _split(line, mark)) for mark in options.delimiter or _DELIMITERS]
-        delimiter, cells = _likeliest(splits)
-        filled = [cell for cell in cells if cell.strip()]
-        score = names.recognised(filled) + sum(bool(names.find(name, filled)) for name in stated)
-        values = sum(bool(re.search(_VALUE, cell)) for cell in filled)
-        is_row = values >= 2 or re.search(r"\d\.\d+[, ]+-?\d+\.\d", line)
-        if is_row and not line.startswith("#") and not (score >= 2 and names.places(filled)):
-            if best and (len(best[3]) > 1 or len(cells) == 1):
-                break
-            return number, delimiter, names.unique([""] * len(cells))
-        rank = (score if len(filled) > 1 else 0, len(filled))
-        if best is None or rank > best[0]:
-            best = rank, number + 1, delimiter, names.unique(cells)
-        if len(filled) > 1 and any("lon" in place for place in names.places(filled)):
-            break
-    if best is None:
-        raise VeilgridError(f"{label} is empty.")
-    return best[1:]
-
-
-def _likeliest(splits: list[tuple[str, list[str]]]) -> tuple[str, list[str]]:
-    """Commas may be decimal, and spaces are usually inside cells, so each is a later resort."""
-
-    def rank(split: tuple[str, list[str]]) -> tuple[bool, float]:
-        mark, cells = split
-        if mark == " ":
-            return False, 1.5 if all(names.recognised([cell]) for cell in cells) and len(cells) > 2 else 0
-        return mark != "," and len(cells) > 2, len(cells)
-
-    return max(splits, key=rank)
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != " "))
-
-
-def _encoding_of(head: bytes, label: str) -> str:
-    above_rows = re.split(rb"[\r\n][^\r\n]*\d[.,:/-]\d", head, maxsplit=1)[0]
-    match = from_bytes(above_rows, cp_isolation=_ENCODINGS, threshold=1).best()
-    if match is None or "\0" in str(match):
-        raise VeilgridError(
-            f"{label} is not in a format that Veilgrid reads. If it is text, give --encoding."
-        )
-    return match.encoding
 
 
 def _open(path: Path, compressed: bool, mode: str, **text: Any) -> IO[Any]:

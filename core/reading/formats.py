@@ -128,7 +128,7 @@ def _open_workbook(path: Path, label: str, options: ReadOptions, scratch: Path) 
         with CalamineWorkbook.from_path(path) as workbook:
             _require_sheet(options.sheet, workbook.sheet_names, label)
             for sheet in [options.sheet] if options.sheet else workbook.sheet_names:
-                if rows := workbook.get_sheet_by_name(sheet).to_python():
+                if rows := workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python():
                     copy = Path(mkdtemp(dir=scratch), "sheet.csv")
                     with copy.open("w", encoding="utf-8", newline="") as file:
                         csv.writer(file).writerows(
@@ -157,7 +157,11 @@ def _open_geographic(path: Path, label: str, options: ReadOptions, connection: C
         if len(layers) > 1 and not options.sheet:
             raise VeilgridError(f"{label} has several layers ({', '.join(layers)}). Choose one with --sheet.")
     # Left to itself, GDAL types a GeoJSON property from all its rows, and drops each time's own offset.
-    choice = {"DATE_AS_STRING": "YES"} if is_json else {"layer": options.sheet or next(iter(layers), None)}
+    choice = (
+        {"DATE_AS_STRING": "YES", "ARRAY_AS_STRING": "YES"}
+        if is_json
+        else {"layer": options.sheet or next(iter(layers), None)}
+    )
     meta, rows = pyogrio.read_arrow(path, datetime_as_string=True, **choice)
     rows = rows.rename_columns({meta["geometry_name"] or "wkb_geometry": "geometry"})
     return ArrowTable.open(rows, label, connection, "geometry", meta["crs"])

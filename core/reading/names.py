@@ -20,8 +20,8 @@ _PATTERNS = {
     "y": r"\by\b|^y(?=coord)|northing|hochwert|^y(?=坐标)",
     "point": r"geom|wkt|coord|koord|\bpoint\b|\blocation$|position$|geo ?point|latl[on]|l(on|ng)g?lat"
     r"|经纬度|坐标|位置",
-    "time": r"time|\bts\b|\bat$|epoch|zeit|heure|hora|\btijd|时间|時間|时刻|時刻|日時|시간|время",
-    "date": r"(?<!up)date|datum|fecha|^day$|日期|日付|날짜|дата",
+    "time": r"\btime|time(\b|stamp)|\bts\b|\bat$|epoch|zeit|heure|hora|\btijd|时间|時間|时刻|時刻|日時|시간|время",
+    "date": r"\bdate|(?<!up)(?<!i)date\b|datum|fecha|^day$|日期|日付|날짜|дата",
     "zone": r"location ?id|zone|station ?(id|code|number)|community area|census tract|站点|区域",
 }
 _NOT_A_MOMENT = r"duration|zone|birth|elapsed|travel|wait|\b(in )?(secs?|mins?|minutes)$|^trip time$|时长"
@@ -101,10 +101,8 @@ def point_order(column: str) -> str:
     return "lon-lat" if re.search(r"(lon|lng).*lat|经纬|经度.*纬度|\bx ?y\b", words(column)) else "lat-lon"
 
 
-def recognised(cells: Iterable[str]) -> int:
-    """How many kinds of column a line names. A header names some, and a title or a row hardly any."""
-    labels = [cell for cell in cells if len(cell) < 60 and not re.search(r"\d[.,:/]\d", cell)]
-    return min(sum(bool(named(kind, labels)) for kind in _PATTERNS), len(labels))
+def is_known(name: str) -> bool:
+    return any(named(kind, [name]) for kind in _PATTERNS)
 
 
 def _rest(column: str, kind: str) -> str:

@@ -3,6 +3,7 @@
 import enum
 import uuid
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
@@ -45,6 +46,8 @@ class Problem(enum.IntEnum):
     OVER_CAP = 14, "over the person's cap for the period"
 
 
+# pyproj keeps state for each Python thread, and crashes on DuckDB's, whose state lasts for one call.
+_PROJ_THREAD = ThreadPoolExecutor(1)
 _EARLIEST, _LATEST = (2 * pd.Timestamp(year, 1, 1).value // 1000 for year in (FIRST_YEAR, LAST_YEAR + 1))
 
 
@@ -136,8 +139,9 @@ def define_reprojection(connection: Connection, crs: str) -> str:
 
     def reproject(x: Any, y: Any) -> pa.Array:
         x, y = (np.asarray(axis, float) for axis in (x, y))
+        moved = _PROJ_THREAD.submit(lambda: to_degrees(crs)(x, y)).result()
         # A placeholder stays one, rather than becoming the projection's origin.
-        degrees = np.where((x == 0) & (y == 0), 0, to_degrees(crs)(x, y))
+        degrees = np.where((x == 0) & (y == 0), 0, moved)
         return pa.StructArray.from_arrays(list(degrees), ["lon", "lat"])
 
     name = f"reproject_{uuid.uuid4().hex}"

@@ -27,7 +27,7 @@ from veilgrid.core.reading.zones import read_zones
 
 ENGINES = ("duckdb", "spark")
 MAX_POINTS = 30_000_000
-_BATCH_ROWS = 1 << 22
+_BATCH_ROWS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,7 @@ class Source:
             return counting.capped(placed, grid, max_per_person, key)
 
         def on_duckdb(connection: Connection) -> Counts:
+            connection.execute("SET preserve_insertion_order = false; SET streaming_buffer_size = '32MB'")
             # Sorting batches in numpy is several times quicker than DuckDB's GROUP BY of so many slots.
             batches = connection.sql(query(self.dataset.rows(connection, self.options))).to_arrow_reader(
                 _BATCH_ROWS

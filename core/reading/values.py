@@ -1,7 +1,7 @@
 """SQL that reads one value as a time, a coordinate or an id. No rule looks at any other row.
 
 A time is a stamp: twice its microseconds since 1970, plus 1 if it is an instant and not a clock reading.
-What is written for typed columns runs on Spark too, given `epoch_us`, `compact_us`, `hash_of` and `tidy_id`.
+What is written for typed columns runs on Spark too, given `epoch_us`, `compact_us` and `hash_of`.
 """
 
 from veilgrid.core.reading.database import Connection, number
@@ -22,6 +22,7 @@ OPEN_DATE = r"^\s*(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d\d\d\d|\d\d)(?:\D|$)"
 _NUMBER = r"[-+−]?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?°? ?[nsew]?"
 _PAIR = rf"^[(\[]?\s*({_NUMBER})(?:\s*[,;，]\s*|\s+)({_NUMBER})\s*[)\]]?$"
 _WKT = r"^(?:srid=\d+;)?(?:multi)?point\s*z?m?\s*[( ]+([^ ,()]+)\s+([^ ,()]+)[^,]*\)$"
+_MISSING = "'', 'na', 'n/a', '#n/a', '<na>', 'nan', 'null', 'none', chr(92) || 'n'"
 _SPREADSHEET_1970 = 25569
 
 
@@ -44,7 +45,8 @@ def _numeric_stamp(value: str) -> str:
 _MACROS = rf"""
 CREATE MACRO compact_us(n) AS epoch_us(try_strptime(CAST(n AS BIGINT)::VARCHAR, '%Y%m%d%H%M%S'));
 CREATE MACRO hash_of(s) AS ('0x' || left(md5(s), 15))::BIGINT;
-CREATE MACRO plain(s) AS lower(trim(regexp_replace(s, '[\s\pZ\pC]+', ' ', 'g'), ' '''));
+CREATE MACRO plain(s) AS lower(trim(regexp_replace(
+    translate(s, '０１２３４５６７８９．，：／－−–', '0123456789.,:/---'), '[\s\pZ\pC]+', ' ', 'g'), ' '''));
 CREATE MACRO whole(s) AS coalesce(TRY_CAST(s AS BIGINT), 0);
 CREATE MACRO month_of(s) AS
     coalesce(TRY_CAST(s AS BIGINT), list_position(string_split('{_MONTHS}', '|'), left(s, 3)));
@@ -70,7 +72,7 @@ CREATE MACRO iso_stamp(s) AS CASE
 CREATE MACRO loose_stamp(s, date_order) AS list_transform([regexp_extract(
         regexp_replace(plain(s), '^(\d{{4}})(\d\d)(\d\d)[t ](\d\d):?(\d\d)', '\1-\2-\3 \4:\5'),
         '{_WRITTEN}', string_split('{_PARTS}', ', '))], lambda p: written_stamp(p, date_order))[1];
-CREATE MACRO loose_number(s) AS list_transform([replace(plain(s), '−', '-')], lambda v: CASE
+CREATE MACRO loose_number(s) AS list_transform([regexp_replace(plain(s), '^\((.*)\)$|^(.*)-$', '-\1\2')], lambda v: CASE
     WHEN regexp_full_match(v, '[nsew]? ?\d+° ?[\d.,]+[''′’].*') THEN
         list_sum(list_transform(regexp_extract_all(replace(v, ',', '.'), '[\d.]+'),
                                 lambda part, i: TRY_CAST(part AS DOUBLE) / 60 ** (i - 1)))
@@ -81,10 +83,6 @@ CREATE MACRO loose_number(s) AS list_transform([replace(plain(s), '−', '-')], 
     END * if(regexp_matches(v, '^[sw]|^[^-].*[sw]$'), -1, 1))[1];
 CREATE MACRO text_number(s) AS
     coalesce(TRY_CAST(s AS DOUBLE), TRY_CAST(replace(s, ',', '.') AS DOUBLE), loose_number(s));
-CREATE MACRO tidy_id(s) AS CASE
-    WHEN length(s) > 4 AND s NOT LIKE '%0' AND s NOT LIKE ' %' AND s NOT LIKE '% ' THEN s
-    WHEN lower(trim(s)) IN ('', 'na', 'n/a', 'nan', 'null', 'none', '\n', '#n/a', '<na>') THEN NULL
-    WHEN contains(s, '.') THEN regexp_replace(trim(s), '^(-?\d+)\.0+$', '\1') ELSE trim(s) END;
 """
 
 
@@ -118,7 +116,7 @@ def stamp(column: str, kind: str, date_order: str | None) -> str:
             usual += rf"""WHEN regexp_full_match({value}, '\d\d?/\d\d?/[12]\d{{3}} {pattern}')
                 THEN epoch_us(try_strptime({value}, '{day} {clock}')) * 2 """
     return rf"""coalesce(CASE
-        WHEN {value} LIKE '20__-__-__ __:__:__' THEN epoch_us(TRY_CAST({value} AS TIMESTAMP)) * 2
+        WHEN {value} LIKE '20__-__-_____:__:__' THEN epoch_us(TRY_CAST({value} AS TIMESTAMP)) * 2
         {usual}
         WHEN regexp_full_match({value}, '\s*[\d.,]+([eE]\+?\d+)?\s*')
             THEN list_transform([text_number({value})], lambda n: {_numeric_stamp("n")})[1]
@@ -170,4 +168,10 @@ def identifier(column: str, kind: str) -> str:
         exact = number(2.0**24 if kind == "FLOAT" else 2.0**53)
         return f"""CASE WHEN abs({column}) < {exact} THEN CASE WHEN {column} = floor({column})
             THEN {text(f"CAST({column} AS BIGINT)")} ELSE {text(column)} END END"""
-    return text(column) if kind.endswith(("INT", "INTEGER")) else f"tidy_id({text(column)})"
+    if kind.endswith(("INT", "INTEGER")):
+        return text(column)
+    value = f"trim({text(column)})"
+    return f"""CASE WHEN length({value}) < 5 AND lower({value}) IN ({_MISSING}) THEN NULL
+        WHEN {value} LIKE '%.%0'
+            THEN coalesce(nullif(regexp_extract({value}, '^(-?[0-9]+)[.]0+$', 1), ''), {value})
+        ELSE {value} END"""

@@ -1,0 +1,105 @@
+"""Finds a text file's header. Once a line is plainly the header, nothing below it has a say."""
+
+import csv
+import re
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from charset_normalizer import from_bytes
+
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.reading import names
+from veilgrid.core.reading.options import ReadOptions
+
+_DELIMITERS = ",;\t| "
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030", "cp1251", "cp932"]
+_LINES_SEARCHED = 50
+_VALUE = r"\d[.,:/-]\d|^\s*-?\d+\s*$"
+# The first line of three cells or more, or all that comes before a line with a value.
+_UP_TO_ROWS = re.compile(
+    rb".*?(?:[^,;\t|\r\n][,;\t|][^,;\t|\r\n]+[,;\t|][^,;\t|\r\n][^\r\n]*|(?=[\r\n][^\r\n]*\d[.,:/-]\d)|\Z)",
+    re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class _Line:
+    number: int
+    delimiter: str
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell.strip()]
+
+    @property
+    def labels(self) -> list[str]:
+        return [cell for cell in self.filled if len(cell) < 80 and not re.search(_VALUE, cell)]
+
+
+def encoding_of(head: bytes, label: str) -> str:
+    size = next(_UP_TO_ROWS.finditer(head)).end()
+    size -= size % 2 if b"\0" in head else 0
+    match = from_bytes(head[:size], cp_isolation=_ENCODINGS, threshold=1).best()
+    if match is None or "\0" in str(match):
+        raise VeilgridError(
+            f"{label} is not in a format that Veilgrid reads. If it is text, give --encoding."
+        )
+    return match.encoding
+
+
+def find(head: str, options: ReadOptions, label: str) -> tuple[int, str, list[str]]:
+    """The number of lines before the first row, the delimiter and the column names."""
+    texts = re.split(r"\r\n?|\n", head.lstrip("\ufeff"))[:_LINES_SEARCHED]
+    lines = [
+        _split(number, text, options.delimiter or _DELIMITERS)
+        for number, text in enumerate(texts)
+        if text.strip(_DELIMITERS + '"') and not re.match(r'"?sep=', text, re.IGNORECASE)
+    ]
+    if not lines:
+        raise VeilgridError(f"{label} is empty.")
+    best = next((line for line in lines if _is_plainly_header(line, options)), None)
+    if best is None:
+        rows = (line for line, below in zip_longest(lines, lines[1:]) if _is_row(line, below))
+        row = next(rows, None)
+        above = [line for line in lines if row is None or line.number < row.number]
+        best = max(above, key=lambda line: len(line.filled), default=None)
+        if row and (best is None or 2 * len(best.filled) <= len(row.filled)):
+            return row.number, row.delimiter, names.unique([""] * len(row.cells))
+    assert best is not None
+    return best.number + 1, best.delimiter, names.unique(best.cells)
+
+
+def _is_plainly_header(line: _Line, options: ReadOptions) -> bool:
+    labels, stated = line.labels, options.columns.values()
+    if len(stated) > 1 and all(names.find(name, line.filled) for name in stated):
+        return True
+    if len(labels) < len(line.filled) / 2:
+        return False
+    places = names.places(labels)
+    single = {place["point"] for place in places if "point" in place} | set(names.named("zone", labels))
+    times = set(names.named("time", labels) + names.named("date", labels))
+    return any("lon" in place for place in places) or bool(single - times and times - single)
+
+
+def _is_row(line: _Line, below: _Line | None) -> bool:
+    values = [cell for cell in line.filled if re.search(_VALUE, cell)]
+    has_values = len(values) > 1 or any(re.search(r"\d\.\d+[, ]+-?\d+\.\d", cell) for cell in values)
+    return has_values and (below is None or len(line.cells) >= len(below.cells))
+
+
+def _split(number: int, text: str, delimiters: str) -> _Line:
+    """Commas may be decimal, and spaces are usually inside cells, so each is a later resort."""
+
+    def rank(line: _Line) -> tuple[bool, float]:
+        if len(line.cells) == 1:
+            return False, 1
+        if line.delimiter == " ":
+            is_bare = all(re.search(_VALUE, cell) or names.is_known(cell) for cell in line.cells)
+            return False, 1.5 if is_bare else 0
+        return line.delimiter != "," and len(line.cells) > 2, len(line.cells) + (line.delimiter != ",") / 4
+
+    readers = (
+        (mark, csv.reader([text], delimiter=mark, skipinitialspace=mark != " ")) for mark in delimiters
+    )
+    return max((_Line(number, mark, next(reader)) for mark, reader in readers), key=rank)
