@@ -89,6 +89,10 @@ def _report(done: Publication) -> list[str]:
         lines = [f"Nothing new to release: {store.path} runs to {store.end().isoformat()}."]
     if done.already_released:
         lines.append(f"Not drawn again: {counted(done.already_released, 'period')} released earlier.")
+    if done.empty:
+        lines.append(
+            f"{counted(done.empty, 'period')} had no row. If rows were missing, declare an --outage."
+        )
     if done.created:
         lines += [f"{heading}: {text}" for heading, text in api.guarantee(store).items()] + [BUDGETS_ADD_UP]
     return lines

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from veilgrid.core import quadtree
 from veilgrid.core.arrays import Bools, Floats, Ints
 from veilgrid.core.belief import Belief
 from veilgrid.core.errors import VeilgridError
@@ -83,21 +84,29 @@ class Boxes(Places):
 
 @dataclass(frozen=True)
 class Shapes(Places):
-    """`shares` has a row for each shape, and in it the share of each quadtree node's usable cells inside."""
+    """`shares` has a row for each shape, and in it the share of each quadtree node's usable cells inside.
+
+    The places are the shapes numbered in `rows`, where one may come many times.
+    """
 
     shares: "csc_array"
+    rows: Ints
 
     def __len__(self) -> int:
-        return int(self.shares.shape[0])
+        return len(self.rows)
 
     def take(self, rows: Ints) -> "Shapes":
-        return self if np.array_equal(rows, np.arange(len(self))) else Shapes(self.shares[rows])
+        return Shapes(self.shares, self.rows[rows])
 
     def outside(self) -> Bools:
-        return self.shares[:, [1]].toarray()[:, 0] == 0
+        return self.shares[:, quadtree.ROOT].toarray()[self.rows, 0] == 0
 
     def moments(self, model: Model) -> Moments:
-        return model.share_moments(self.shares)
+        distinct, position = np.unique(self.rows, return_inverse=True)
+        found = model.share_moments(
+            self.shares if len(distinct) == self.shares.shape[0] else self.shares[distinct]
+        )
+        return Moments(found.mean[position], found.variance[position], found.shared[position])
 
 
 def as_rectangles(rectangles: ArrayLike) -> Floats:

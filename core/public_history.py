@@ -35,8 +35,7 @@ def read_public_history(
 
 def _open(options: PublishOptions, reading: ReadOptions) -> Source:
     """Reads it as the private rows are read, or by its own column names where they differ."""
-    reading = options.worth_keeping(options.reading, reading)
-    present = set(columns_of(options.public_history))
+    present = set(columns_of(options.public_history, reading))
     absent = {role: None for role, name in reading.columns.items() if name not in present}
     source = open_source(options.public_history, replace(reading, **absent))  # type: ignore[arg-type]
     if not source.has_time:

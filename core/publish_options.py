@@ -80,17 +80,13 @@ class PublishOptions:
         asked = replace(self.reading, person=self._person)
         if stored is None:
             return asked
-        given = {name: value for name, value in asdict(asked).items() if value}
-        for name, value in given.items():
+        for name, value in _stated(asked).items():
             kept = getattr(stored, name)
-            if value != kept and name not in _PER_FILE and (kept or name not in _SETTLED_LATER):
+            may_differ = name in _PER_FILE or (name in _SETTLED_LATER and not kept)
+            if str(value).casefold() != str(kept).casefold() and not may_differ:
                 option = "file-timezone" if name == "timezone" else name.replace("_", "-")
                 raise changed(f"--{option}", kept or "not set", value)
-        return replace(stored, **given)
-
-    def worth_keeping(self, given: ReadOptions, resolved: ReadOptions) -> ReadOptions:
-        """The resolved choice, less what was detected about this one file."""
-        return replace(resolved, **{name: getattr(given, name) for name in _PER_FILE})
+        return replace(stored, **_stated(asked))
 
     def require_choices(self) -> None:
         """The choices that a new store has no default for."""
@@ -152,6 +148,15 @@ class PublishOptions:
     @property
     def _person(self) -> str | None:
         return self.person or self.reading.person
+
+
+def worth_keeping(given: ReadOptions, resolved: ReadOptions) -> ReadOptions:
+    """The choices as the user spelt them, with those that were resolved filled in."""
+    return replace(resolved, **_stated(given) | {"zones": resolved.zones})
+
+
+def _stated(options: ReadOptions) -> dict[str, Any]:
+    return {name: value for name, value in asdict(options).items() if value}
 
 
 def changed(what: str, kept: object, asked: object) -> VeilgridError:

@@ -17,7 +17,7 @@ from veilgrid.core.errors import VeilgridError
 from veilgrid.core.periods import Periods, parse_time
 from veilgrid.core.progress import Progress
 from veilgrid.core.public_history import read_public_history
-from veilgrid.core.publish_options import NOW, PublishOptions, as_length, changed
+from veilgrid.core.publish_options import NOW, PublishOptions, as_length, changed, worth_keeping
 from veilgrid.core.reading import ReadOptions, open_source
 from veilgrid.core.store.contents import Habits, Identity
 from veilgrid.core.store.learner import CreateMethod, publishable_method
@@ -31,13 +31,14 @@ OFF_THE_MAP = "outside the boundary, in water or at no station"
 
 @dataclass(frozen=True)
 class Publication:
-    """What a run did. `skipped` counts raw rows: it is for the data's holder, and is never stored."""
+    """What a run did. `skipped` rows and `empty` periods are exact: for the data's holder, never stored."""
 
     store: Store
     created: bool
     released: int
     already_released: int
     skipped: dict[str, int] = field(default_factory=dict)
+    empty: int = 0
 
 
 def publish(
@@ -76,7 +77,7 @@ def _publish(
         shared_ledger=shared_ledger,
         identity=identity,
         habits=Habits(
-            options.worth_keeping(reading, source.options).to_json(),
+            worth_keeping(reading, source.options).to_json(),
             int(grace.total_seconds()),
             os.path.relpath(shared_ledger, path.resolve().parent) if shared_ledger else None,
         ),
@@ -96,13 +97,14 @@ def _publish(
     needed = periods[spans.index(due[0]) : spans.index(due[-1]) + 1]
     counts = source.count(parameters.grid, needed, parameters.max_per_period, options.engine)
     rasters = _Rasters(counts, identity.support)
-    skipped = rasters.skipped(due)
+    kept, skipped = rasters.tally(due)
     expected = [span for span in due if not any(outage.holds(span) for outage in outages)]
-    if expected and not options.allow_empty and not rasters.has_rows(expected):
+    empty = sum(not kept[span] for span in expected)
+    if expected and empty == len(expected) and not options.allow_empty:
         raise _empty(Span(expected[0].start, expected[-1].end).describe(parameters.timezone), skipped)
     with threadpool_limits(1, "blas"):
         released = writer.write(due, rasters.__getitem__, method, progress)
-    return Publication(Store(path), store is None, released, len(spans) - released, skipped)
+    return Publication(Store(path), store is None, released, len(spans) - released, skipped, empty)
 
 
 class _Rasters:
@@ -116,15 +118,13 @@ class _Rasters:
         raster = self._counts.raster(self._index[span.start])
         return raster if self._support is None else raster * self._support
 
-    def has_rows(self, spans: list[Span]) -> bool:
-        return any(self[span].any() for span in spans)
-
-    def skipped(self, spans: list[Span]) -> dict[str, int]:
-        if self._support is None:
-            return dict(self._counts.skipped)
+    def tally(self, spans: list[Span]) -> tuple[dict[Span, int], dict[str, int]]:
+        """The rows kept in each period, and those left out by reason."""
         totals = self._counts.totals()
-        rows = sum(int(totals[self._index[span.start]] - self[span].sum()) for span in spans)
-        return self._counts.skipped | ({OFF_THE_MAP: rows} if rows else {})
+        read = {span: int(totals[self._index[span.start]]) for span in spans}
+        kept = read if self._support is None else {span: int(self[span].sum()) for span in spans}
+        off_the_map = sum(read.values()) - sum(kept.values())
+        return kept, self._counts.skipped | ({OFF_THE_MAP: off_the_map} if off_the_map else {})
 
 
 def _identity(store: Store | None, options: PublishOptions, has_time: bool) -> Identity:

@@ -79,7 +79,7 @@ def lay_shapes(
         level.sum_duplicates()
         inside = inside + level
     inside.data = (inside.data / quadtree.node_sums(usable)[inside.indices].clip(1)).clip(0, 1)
-    return Shapes(csc_array(inside))
+    return Shapes(csc_array(inside), np.arange(len(covered)))
 
 
 def rectangle_polygons(rectangles: Floats) -> Array:

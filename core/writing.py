@@ -96,7 +96,9 @@ def _csv_column(column: pd.Series) -> pa.Array:
 
 
 def _inert(text: pa.Array) -> pa.Array:
-    risky = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER))
+    risky = pc.match_substring_regex(text, _FORMULA)
+    if pc.any(risky).as_py():
+        risky = pc.and_not(risky, pc.match_substring_regex(text, _NUMBER))
     return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text) if pc.any(risky).as_py() else text
 
 

@@ -46,7 +46,7 @@ def test_every_period_is_released_with_its_own_rows(store):
     done = publish(
         store, rows_at(["2024-03-04 00:00", "2024-03-04 02:00", "2024-03-04 02:59"]), epsilon=EXACT
     )
-    assert (done.created, done.released) == (True, 6)
+    assert (done.created, done.released, done.empty) == (True, 6, 4)
     assert totals(store) == [1, 0, 2, 0, 0, 0]
 
 
@@ -178,6 +178,11 @@ def test_a_store_keeps_the_date_order_and_the_columns(store):
     publish(store, rows_at(["4/3/2024 00:30"]), epsilon=EXACT, reading=ReadOptions(date_order="dmy"))
     append(store, "2024-03-04T07:00", rows_at(["4/3/2024 06:30"], pickup_lon=0.5, pickup_lat=0.5))
     assert totals(store) == [1, 0, 0, 0, 0, 0, 1]
+
+
+def test_the_same_options_work_every_time_however_columns_are_spelt(store):
+    options = {"unit": None, "person": "USER", "max_per_period": 1, "reading": ReadOptions(date="Time")}
+    assert [publish(store, end=f"2024-03-04T0{hour}:00", **options).released for hour in (1, 2)] == [1, 1]
 
 
 def test_old_rows_do_not_excuse_an_empty_new_period(store):

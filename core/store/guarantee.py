@@ -32,12 +32,12 @@ def describe_guarantee(parameters: Parameters, periods: int) -> dict[str, str]:
         unit, someone = "all of one person's rows in a period", "a person present in"
     per_day = math.ceil(_DAY / parameters.period)
     in_a_day = f"each of a day's {per_day:,} periods" if per_day > 1 else "a day's one period"
-    longer = " A 25-hour day has an hour's more." if _has_long_days(parameters) else ""
+    longer = " (more on a 25-hour day)" if _has_long_days(parameters) else ""
     return {
         "Protected": protected,
         "Per period": f"ε = {epsilon:g} for {unit} of {describe_length(parameters.period)}. "
         f"{_effect(epsilon)}",
-        "Per day": f"ε = {epsilon * per_day:g} for {someone} {in_a_day}.{longer} "
+        "Per day": f"ε = {epsilon * per_day:g} for {someone} {in_a_day}{longer}. "
         f"{_effect(epsilon * per_day)}",
         "In all": f"ε = {epsilon * periods:g} for {someone} every period released ({periods:,}). "
         f"{_effect(epsilon * periods)}",
