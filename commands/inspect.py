@@ -26,7 +26,9 @@ def command(files: tuple[str, ...], as_json: bool, timezone: str | None, reading
         click.echo("\n".join(f"{label:<16}{text}" for label, text in _report(found)))
     if not found.rows:
         reasons = "; ".join(f"{rows.rows:,} with {rows.reason}" for rows in found.skipped)
-        raise click.ClickException(f"No row is usable: {reasons or 'the data has no rows'}.")
+        raise click.ClickException(
+            f"No row is usable: {reasons}. Check the columns chosen." if reasons else "The data has no rows."
+        )
 
 
 def _report(found: Inspection) -> list[tuple[str, str]]:

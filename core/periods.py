@@ -14,12 +14,7 @@ from veilgrid.core.errors import VeilgridError
 MAX_PERIODS = 250_000
 FIRST_YEAR, LAST_YEAR = 1900, 2199
 _HOUR = pd.Timedelta(hours=1)
-_UNITS = {
-    "minutes": ("m", "min", "mins", "minute", "minutes"),
-    "hours": ("h", "hr", "hrs", "hour", "hours"),
-    "days": ("d", "day", "days"),
-    "weeks": ("w", "week", "weeks"),
-}
+_MINUTES_IN = {"m|mins?|minutes?": 1, "h|hrs?|hours?": 60, "d|days?": 1440, "w|weeks?": 10080}
 
 
 def parse_zone(name: str) -> ZoneInfo:
@@ -49,10 +44,10 @@ def parse_time(time: str | datetime, timezone: str = "UTC") -> pd.Timestamp:
 
 def parse_length(period: str) -> pd.Timedelta:
     # pandas alone would take "60" for nanoseconds and "1M", a month, for a minute.
-    found = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([a-z]+)", period.strip().lower())
-    for unit, spellings in _UNITS.items():
-        if found and found[2] in spellings and not period.endswith("M") and float(found[1]) < 15_000:
-            return pd.Timedelta(**{unit: float(found[1])})  # type: ignore[arg-type]
+    for unit, minutes in _MINUTES_IN.items():
+        found = re.fullmatch(rf"(\d{{1,6}}(?:\.\d+)?) ?(?:{unit})", period.strip(), re.IGNORECASE)
+        if found and not period.endswith("M") and float(found[1]) * minutes < 1e8:
+            return pd.Timedelta(minutes=float(found[1]) * minutes)
     raise VeilgridError(f"{period!r} is not a period. Use minutes, hours, days or weeks: 10min, 1h, 1d, 1w.")
 
 
@@ -116,7 +111,7 @@ class Periods:
             unit="us",
         )
         later = clock.tz_localize(self.start.tz, ambiguous="NaT", nonexistent="NaT").to_series()
-        for index in np.flatnonzero(later.isna()):
+        for index in np.flatnonzero(later.isna()).tolist():
             later.iloc[index] = on_clock(clock[index], parse_zone(self.timezone))
         edges = pd.DatetimeIndex(later).insert(0, self.start).unique()
         return edges[: edges.searchsorted(self.end) + 1]

@@ -90,10 +90,10 @@ def test_a_cap_needs_a_person():
         count(TRIPS, cap=1)
 
 
-CELLS = st.sampled_from(
-    [b"2024-03-10 08:00", b"13/3/2024", b"-73.95", b"40.75", b"1e400", b"", b'"', b'"a"b', b"\xe9", b"\0", b"a;b"]
-    + [b"time", b"lat", b"7.0", b"99999999999999999999", b"2024-03-10 08:00 Mars", b"\t\t\t\t\t\t"]
-)  # fmt: skip
+CELLS = st.sampled_from([
+    b"2024-03-10 08:00", b"13/3/2024", b"-73.95", b"40.75", b"1e400", b"", b'"', b'"a"b', b"\xe9", b"\0",
+    b"a;b", b"time", b"lat", b"7.0", b"99999999999999999999", b"2024-03-10 08:00 Mars", b"\t\t\t\t\t\t",
+])  # fmt: skip
 
 
 @pytest.mark.parametrize("header", ["time,lon,lat,user", "time,x,y,user", "time,location,user"])

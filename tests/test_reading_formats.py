@@ -111,6 +111,10 @@ def test_several_files_are_one_data_set_and_each_counts_once(tmp_path):
     TRIPS[40:].to_parquet(tmp_path / "d.parquet")
     assert_reads_as(tmp_path, TRIPS)
     assert_reads_as([f"{tmp_path}/*.csv", tmp_path / "a.csv", tmp_path / "d.parquet"], TRIPS)
+    TRIPS[40:].to_csv(tmp_path / "d.csv.gz")
+    with pytest.raises(VeilgridError, match="same rows twice"):
+        open_source(tmp_path)
+    (tmp_path / "d.csv.gz").unlink()
     TRIPS.drop(columns="lat").to_csv(tmp_path / "e.csv")
     with pytest.raises(VeilgridError, match=r"e\.csv has no column 'lat'"):
         open_source(tmp_path)

@@ -78,6 +78,17 @@ def test_a_preview_asks_when_the_rows_do_not_settle_the_date_order(dates):
         open_source(TRIPS[:2].assign(time=dates), guess=True)
 
 
+def test_a_wrong_or_late_date_order_stops_the_run():
+    with pytest.raises(DateOrderError, match="fine with --date-order dmy"):
+        count(TRIPS.assign(time=written("%d/%m/%Y %H:%M")), date_order="mdy")
+    with pytest.raises(DateOrderError, match="10 rows"):
+        count(TRIPS.assign(time=[*written("%Y-%m-%d")[:50], *written("%d/%m/%Y")[50:]]))
+
+
+def test_a_run_of_placeholders_is_only_skipped():
+    assert_reads_as(pd.concat([make_trips(3000).assign(lon=999, lat=999), TRIPS]), TRIPS)
+
+
 @pytest.mark.parametrize(
     ("date", "time"),
     [
@@ -159,9 +170,11 @@ def test_zones(tmp_path):
 @pytest.mark.parametrize(
     ("header", "chosen"),
     [
-        ("dropoff_time pickup_time dropoff_lat dropoff_lng pickup_lat pickup_lng", "pickup_time pickup_lng pickup_lat"),
+        ("dropoff_time pickup_time dropoff_lat dropoff_lng pickup_lat pickup_lng",
+         "pickup_time pickup_lng pickup_lat"),
         ("ended_at started_at end_lat end_lng start_lat start_lng", "started_at start_lng start_lat"),
-        ("trip_time_in_secs timezone eventTime decimalLatitude decimalLongitude", "eventTime decimalLongitude decimalLatitude"),
+        ("trip_time_in_secs timezone eventTime decimalLatitude decimalLongitude",
+         "eventTime decimalLongitude decimalLatitude"),
         ("下车时间 上车时间 下车经度 下车纬度 上车经度 上车纬度", "上车时间 上车经度 上车纬度"),
         ("plate flat gallon date long lat", "date long lat"),
         ("sentiment candidate timestamp latency lon lat", "timestamp lon lat"),

@@ -43,6 +43,7 @@ class Chooser:
         for table in self.dataset.tables:
             rows.locate(table, options)
         self._check_place(options)
+        self._check_date_order(options)
         return replace(options, date_order=options.date_order or self._date_order(options))
 
     def _place(self) -> Choice:
@@ -96,7 +97,7 @@ class Chooser:
             possible = [order for order in orders if self._share(order, Problem.SWAPPED) < 0.5]
             if len(possible) == 2:
                 raise VeilgridError(
-                    f"No header in {self.table.label} names the coordinates, and either of {first} and {second} "
+                    f"No header in {self.table.label} names the coordinates, and either {first} or {second} "
                     f"could be the longitude. Give {_spell(orders[0])} or {_spell(orders[1])}."
                 )
             yield from possible
@@ -136,8 +137,11 @@ class Chooser:
         return choice
 
     def _check_place(self, options: ReadOptions) -> None:
-        tally = self._tally(replace(options, time=None, date=None, person=None))
+        # Distinct places are counted, so that a run of one placeholder is not taken for the file's form.
+        places = replace(options, time=None, date=None, person=None)
+        tally = self._tally(places, "count(DISTINCT place_text)")
         enough = (tally.total() - tally[Problem.NO_PLACE] - tally[Problem.ZERO]) / 2
+        enough = max(enough, 3 if tally[0] else 1)
         where = f"{self.table.label} ({options.point or options.zone or f'{options.lon}, {options.lat}'})"
         if tally[Problem.SWAPPED] > enough:
             raise VeilgridError(f"Most latitudes in {where} are beyond 90 degrees. {swap_advice(options)}")
@@ -145,8 +149,23 @@ class Chooser:
             raise VeilgridError(
                 f"Most coordinates in {where} are out of range for {options.crs}. Check --crs."
                 if options.crs
-                else f"The coordinates in {where} are too large for degrees: they look projected, and no CRS is "
-                "given. Name it with --crs, such as --crs EPSG:2263."
+                else f"The coordinates in {where} are too large for degrees: they look projected, "
+                "and no CRS is given. Name it with --crs, such as --crs EPSG:2263."
+            )
+
+    def _check_date_order(self, options: ReadOptions) -> None:
+        """The wrong order loses the days after the 12th, and quietly moves the others."""
+        if not (options.time and options.date_order in ("dmy", "mdy")):
+            return
+        other = "dmy" if options.date_order == "mdy" else "mdy"
+        stated, reverse = (
+            self._tally(ReadOptions(time=options.time, date=options.date, date_order=order))
+            for order in (options.date_order, other)
+        )
+        if stated[Problem.BAD_TIME] > max(3, 10 * reverse[Problem.BAD_TIME], stated.total() / 20):
+            raise DateOrderError(
+                f"Many dates in {self.table.label} are impossible with --date-order {options.date_order}, "
+                f"and fine with --date-order {other}."
             )
 
     def _date_order(self, options: ReadOptions) -> str | None:
@@ -191,8 +210,9 @@ class Chooser:
         tally = self._tally(ReadOptions(**choice, crs=crs, date_order=self.stated.date_order))
         return sum(tally[problem] for problem in problems) / max(tally.total(), 1)
 
-    def _tally(self, options: ReadOptions) -> Counter[int]:
-        query = f"SELECT problem, count(*) FROM ({self.dataset.sampled_rows(self.connection, options)}) GROUP BY 1"
+    def _tally(self, options: ReadOptions, measure: str = "count(*)") -> Counter[int]:
+        sampled = self.dataset.sampled_rows(self.connection, options)
+        query = f"SELECT problem, {measure} FROM ({sampled}) GROUP BY 1"
         return Counter(dict(self.connection.execute(query).fetchall()))
 
     def _mostly(self, pattern: str) -> list[str]:

@@ -57,7 +57,8 @@ def capped(placed_rows: str, grid: Grid, cap: int | None, key: str) -> str:
 def _eastward(lon: str, grid: Grid) -> str:
     """Degrees east of the area's west edge, from 0 up to 360."""
     offset = f"{lon} - {number(grid.west)}"
-    return f"CASE WHEN {offset} < 0 THEN {offset} + 360 WHEN {offset} < 360 THEN {offset} ELSE {offset} - 360 END"
+    return f"""CASE WHEN {offset} < 0 THEN {offset} + 360
+        WHEN {offset} < 360 THEN {offset} ELSE {offset} - 360 END"""
 
 
 def _instant(zone: ZoneInfo, periods: Periods) -> str:
@@ -67,7 +68,7 @@ def _instant(zone: ZoneInfo, periods: Periods) -> str:
     days = pd.date_range((first - margin).floor("D"), last + margin, freq="D", unit="us")
     offsets = [zone.utcoffset(day) for day in days.to_pydatetime()]
     changes, shifts = [], [offsets[0]]
-    for index in np.flatnonzero(np.diff(np.array(offsets, "timedelta64[us]")).astype(bool)):
+    for index in np.flatnonzero(np.diff(np.array(offsets, "timedelta64[us]")).astype(bool)).tolist():
         minutes = pd.date_range(days[index], days[index + 1], freq="min", unit="us")
         change = next(minute for minute in minutes if zone.utcoffset(minute) != offsets[index])
         changes.append(2 * (change.value // 1000))

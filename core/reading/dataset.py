@@ -65,9 +65,8 @@ class Dataset:
 
     def sample(self, connection: Connection) -> str:
         """The name of a table of the first rows of the first file."""
-        connection.execute(
-            f"CREATE TABLE IF NOT EXISTS sample AS FROM {self.tables[0].scan(connection)} LIMIT {_SAMPLE_ROWS}"
-        )
+        scan = self.tables[0].scan(connection)
+        connection.execute(f"CREATE TABLE IF NOT EXISTS sample AS FROM {scan} LIMIT {_SAMPLE_ROWS}")
         return "sample"
 
     def sampled_rows(self, connection: Connection, options: ReadOptions) -> str:

@@ -72,7 +72,15 @@ def _data_in(folder: Path) -> list[Path]:
         if file.is_file() and file.suffix.lower() in SUFFIXES
         if not re.search(r"(^|/)(\.|__MACOSX|_temporary|~\$)", file.relative_to(folder).as_posix())
     ]
-    return [file for file in files if file.suffix.lower() not in (".txt", ".json")] or files
+    files = [file for file in files if file.suffix.lower() not in (".txt", ".json")] or files
+    by_stem: dict[Path, Path] = {}
+    for file in files:
+        stem = file.with_name(file.name.removesuffix(".gz").removesuffix(".zip")).with_suffix("")
+        if (twin := by_stem.setdefault(stem, file)) != file:
+            raise VeilgridError(
+                f"{twin.name} and {file.name} look like the same rows twice. Name the one to read."
+            )
+    return files
 
 
 def _open(

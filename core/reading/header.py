@@ -64,6 +64,9 @@ def find(head: str, options: ReadOptions, label: str) -> tuple[int, str, list[st
         row = next(rows, None)
         above = [line for line in lines if row is None or line.number < row.number]
         best = max(above, key=lambda line: len(line.filled), default=None)
+        stated = options.columns.values()
+        if row and stated and all(re.fullmatch(r"column\d+", name) for name in stated):
+            return 0, row.delimiter, names.unique([""] * len(row.cells))
         if row and (best is None or 2 * len(best.filled) <= len(row.filled)):
             return row.number, row.delimiter, names.unique([""] * len(row.cells))
     assert best is not None

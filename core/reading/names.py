@@ -20,7 +20,8 @@ _PATTERNS = {
     "y": r"\by\b|^y(?=coord)|northing|hochwert|^y(?=坐标)",
     "point": r"geom|wkt|coord|koord|\bpoint\b|\blocation$|position$|geo ?point|latl[on]|l(on|ng)g?lat"
     r"|经纬度|坐标|位置",
-    "time": r"\btime|time(\b|stamp)|\bts\b|\bat$|epoch|zeit|heure|hora|\btijd|时间|時間|时刻|時刻|日時|시간|время",
+    "time": r"\btime|time(\b|stamp)|\bts\b|\bat$|epoch|zeit|heure|\bhora\b|\btijd"
+    r"|时间|時間|时刻|時刻|日時|시간|время",
     "date": r"\bdate|(?<!up)(?<!i)date\b|datum|fecha|^day$|日期|日付|날짜|дата",
     "zone": r"location ?id|zone|station ?(id|code|number)|community area|census tract|站点|区域",
 }

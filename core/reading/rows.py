@@ -67,7 +67,7 @@ def crs_of(table: Table, options: ReadOptions) -> str | None:
     """The CRS to reproject from, if any."""
     is_own = options.point and names.find(options.point, table.types) == table.geometry
     crs = None if options.zone else options.crs or (table.crs if is_own else None)
-    return crs if crs and not CRS(crs).equals("EPSG:4326", ignore_axis_order=True) else None
+    return crs if crs and not CRS(crs).to_2d().equals("EPSG:4326", ignore_axis_order=True) else None
 
 
 def select(table: Table, scan: str, options: ReadOptions, reproject: str | None = None) -> str:

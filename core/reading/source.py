@@ -21,7 +21,7 @@ from veilgrid.core.reading.database import Connection
 from veilgrid.core.reading.dataset import Dataset
 from veilgrid.core.reading.formats import Data
 from veilgrid.core.reading.inspection import Inspection, inspect
-from veilgrid.core.reading.options import ReadOptions
+from veilgrid.core.reading.options import DateOrderError, ReadOptions
 from veilgrid.core.reading.rows import Problem
 from veilgrid.core.reading.zones import read_zones
 
@@ -53,7 +53,7 @@ class Source:
     def count(
         self, grid: Grid, periods: Periods, max_per_person: int | None = None, engine: str = "duckdb"
     ) -> Counts:
-        """Counts the rows, keeping at most `max_per_person` of each person's in a period, chosen at random."""
+        """Counts the rows, keeping at most `max_per_person` of each person's in a period, at random."""
         if engine not in ENGINES:
             raise VeilgridError(f"The engine must be one of {ENGINES}, not {engine!r}.")
         if max_per_person is not None and not (self.options.person and max_per_person >= 1):
@@ -80,9 +80,7 @@ class Source:
         else:
             counts, unsplit = self.dataset.run(on_duckdb)
             counts.skipped = {lines.reason: lines.rows for lines in unsplit} | counts.skipped
-        swapped = counts.skipped.get(Problem.INSIDE_IF_SWAPPED.reason, 0)
-        if swapped > 1 and not counts.totals().any():
-            raise VeilgridError(f"No row is inside the area. {swap_advice(self.options)} Or check --bounds.")
+        self._check_not_misread(counts)
         return counts
 
     def points(self, grid: Grid, periods: Periods) -> Points:
@@ -103,6 +101,17 @@ class Source:
         x, y = (found[axis].to_numpy()[order].clip(0, np.nextafter(grid.side, 0)) for axis in "xy")
         person = pd.factorize(found["person"].to_pandas())[0][order] if self.options.person else None
         return Points(grid, periods, period[order], x, y, person)
+
+    def _check_not_misread(self, counts: Counts) -> None:
+        """Catches what the first rows did not show. A few odd rows are only skipped."""
+        kept = counts.totals().sum()
+        if not kept and counts.skipped.get(Problem.INSIDE_IF_SWAPPED.reason, 0) > 1:
+            raise VeilgridError(f"No row is inside the area. {swap_advice(self.options)} Or check --bounds.")
+        if (dates := counts.skipped.get(Problem.OPEN_DATE.reason, 0)) > max(3, kept / 100):
+            raise DateOrderError(
+                f"{dates:,} rows have dates that leave the day/month order open. "
+                "State it with --date-order mdy (month first) or --date-order dmy (day first)."
+            )
 
     def _require_times(self, periods: Periods) -> None:
         if not self.has_time and len(periods) > 1:

@@ -18,6 +18,12 @@ _WRITTEN = (
 )
 _PARTS = "a, b, c, half, hour, minute, second, fraction, meridiem, utc, sign, off_hour, off_minute"
 _ISO = r"[12]\d{3}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
+# The commonest forms skip the general pattern, which is ten times as slow.
+_USUAL_CLOCKS = {
+    r"\d\d?:\d\d:\d\d": "%H:%M:%S",
+    r"\d\d?:\d\d": "%H:%M",
+    r"\d\d?:\d\d:\d\d [AP]M": "%I:%M:%S %p",
+}
 OPEN_DATE = r"^\s*(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d\d\d\d|\d\d)(?:\D|$)"
 _NUMBER = r"[-+−]?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?°? ?[nsew]?"
 _PAIR = rf"^[(\[]?\s*({_NUMBER})(?:\s*[,;，]\s*|\s+)({_NUMBER})\s*[)\]]?$"
@@ -72,7 +78,8 @@ CREATE MACRO iso_stamp(s) AS CASE
 CREATE MACRO loose_stamp(s, date_order) AS list_transform([regexp_extract(
         regexp_replace(plain(s), '^(\d{{4}})(\d\d)(\d\d)[t ](\d\d):?(\d\d)', '\1-\2-\3 \4:\5'),
         '{_WRITTEN}', string_split('{_PARTS}', ', '))], lambda p: written_stamp(p, date_order))[1];
-CREATE MACRO loose_number(s) AS list_transform([regexp_replace(plain(s), '^\((.*)\)$|^(.*)-$', '-\1\2')], lambda v: CASE
+CREATE MACRO loose_number(s) AS list_transform([
+    regexp_replace(plain(s), '^\((.*)\)$|^(.*)-$', '-\1\2')], lambda v: CASE
     WHEN regexp_full_match(v, '[nsew]? ?\d+° ?[\d.,]+[''′’].*') THEN
         list_sum(list_transform(regexp_extract_all(replace(v, ',', '.'), '[\d.]+'),
                                 lambda part, i: TRY_CAST(part AS DOUBLE) / 60 ** (i - 1)))
@@ -112,7 +119,7 @@ def stamp(column: str, kind: str, date_order: str | None) -> str:
     usual = ""
     if date_order in ("dmy", "mdy"):
         day = "%d/%m/%Y" if date_order == "dmy" else "%m/%d/%Y"
-        for pattern, clock in ((r"\d\d?:\d\d:\d\d", "%H:%M:%S"), (r"\d\d?:\d\d", "%H:%M")):
+        for pattern, clock in _USUAL_CLOCKS.items():
             usual += rf"""WHEN regexp_full_match({value}, '\d\d?/\d\d?/[12]\d{{3}} {pattern}')
                 THEN epoch_us(try_strptime({value}, '{day} {clock}')) * 2 """
     return rf"""coalesce(CASE

@@ -28,11 +28,11 @@ def read_zones(path: str, key: str | None, zone_column: str) -> tuple[str, pd.Da
     options = ReadOptions(**places[0], person=key)  # type: ignore[arg-type]
 
     def fetch(connection: Connection) -> pd.DataFrame:
-        query = f"SELECT person, lon, lat, place_text FROM ({rows.select(table, table.scan(connection), options)})"
-        return connection.execute(f"{query} WHERE person IS NOT NULL").df()
+        zones = rows.select(table, table.scan(connection), options)
+        return connection.sql(f"SELECT person, lon, lat, place_text FROM ({zones}) WHERE person NOTNULL").df()
 
     found, _ = dataset.run(fetch)
-    outlines = shapely.from_wkt(found.place_text.to_numpy(object, na_value=None), on_invalid="ignore")
+    outlines = shapely.from_wkt(found.place_text.fillna("").to_numpy(object), on_invalid="ignore")
     is_point = found.lon.notna() & found.lat.notna()
     shapes = pd.Series(
         np.where(is_point, shapely.points(found.lon, found.lat), outlines), found.person
