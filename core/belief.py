@@ -4,14 +4,18 @@ import struct
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from veilgrid.core import quadtree
-from veilgrid.core.arrays import Array, Bools, Floats, Ints
+from veilgrid.core.arrays import Bools, Floats, Ints
 from veilgrid.core.moments import Moments
 from veilgrid.core.summed_area import SummedArea
 from veilgrid.core.tree import Tree, fours
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
 
 _LEAF_LOOSENESS = 0.1  # how unevenly points may lie inside a node that was never split
 _CHUNK = 1024
@@ -49,13 +53,19 @@ class Belief:
         parts = [self._box_variance(boxes[at : at + _CHUNK]) for at in range(0, len(boxes), _CHUNK)]
         return self._moments(self.table.sums(boxes), np.concatenate([np.empty(0), *parts]))
 
-    def shape_moments(self, cover: Array) -> Moments:
-        """The moments of one shape's count, from a raster of how much of each cell it covers."""
-        inside = quadtree.node_sums(cover * self.density)[self.tree.nodes]
-        share = (inside / self.mean.clip(1e-12)).clip(0, 1)
-        leaf = self.tree.leaf
-        variance = self._covariance @ share**2 + (self._scatter * share * (1 - share))[leaf].sum()
-        return self._moments(inside[:1], np.array([variance]))
+    def share_moments(self, shares: "csc_array") -> Moments:
+        """From a row for each shape, with the share that it takes of each quadtree node's usable cells."""
+        from scipy.sparse import csr_array  # slow to import, and rectangles never need it
+
+        leaves, mean = self.tree.nodes[self.tree.leaf], self.mean[self.tree.leaf]
+        lineage = leaves[:, None] >> 2 * np.arange(quadtree.depth_of(self.side) + 1)
+        leaf = np.nonzero(lineage)[0]
+        node = self.tree.find(lineage[lineage > 0])
+        part = csr_array((mean[leaf] / self.mean[node].clip(1e-12), (leaf, node)), (len(leaves), len(self.mean)))
+        taken = shares[:, leaves]
+        share = taken @ part
+        variance = share**2 @ self._covariance + (share - share**2) @ (self._scatter * self.tree.leaf)
+        return self._moments(taken @ mean, variance)
 
     def to_bytes(self) -> bytes:
         """A compact form that rounds slightly: answer from what `from_bytes` returns."""

@@ -6,23 +6,29 @@ from veilgrid.core import quadtree
 from veilgrid.core.arrays import Ints
 from veilgrid.core.forecast import Forecast
 from veilgrid.core.noise import Plan, noise_variance
+from veilgrid.core.prior import Prior
 from veilgrid.core.tree import Tree, fours, total
 
-P = dict(lo=0.02, hi=20, chance=0.1, look=0.25, look2=0.3, z=4.0, maxlevel=0, per=3.0, per2=5.0, z2=3.5, power=0.6)
+P = dict(reach=.5,reach2=1,nb=.2,nv=.3,pw=2.5,clear=4,cf=.02,lo=1, hi=5, x=6, g=1, floor=0.05, A=40, beta=1, dec=2, kappa=0.3, site=0.5, eta=0.25, look=0.25, look2=0.3, z=4.0, maxlevel=0, per=4.0, per2=3.0, z2=3.5, power=0.6)
 _GOLDEN = 0.6180339887498949
 
 
 def predict_regions(forecast: Forecast, scale: float) -> Ints:
     """Splits a node when the doubt about how its count divides is worth the noise of measuring the parts."""
     tree = forecast.tree
-    mean = forecast.mean[tree.inner]
-    doubt = np.zeros(len(tree.nodes))
-    doubt[tree.inner] = (1 - total(forecast.shares**2)) * (P["chance"] * mean + forecast.looseness * mean**2)
-    turn = ((forecast.age + 1) * _GOLDEN % 1) ** P["power"]
-    threshold = (noise_variance(scale) + 0.01) * P["lo"] * (P["hi"] / P["lo"]) ** turn
+    mean, levels = forecast.mean[tree.inner], quadtree.level(tree.splits)
+    unsure = (1 - total(forecast.shares**2)) * mean * forecast.looseness * mean
+    chance = (1 - total(forecast.shares**2)) * mean
+    noise = noise_variance(scale) + 0.01
+    want = (chance + unsure) * P["g"] ** (levels - 2.0) > P["x"] * noise
+    often = max(P["floor"], 1 / (1 + (forecast.age / (P["A"] * scale ** P["beta"])) ** P["dec"]))
+    turn = (forecast.age * _GOLDEN % 1) / often
+    if turn < 1:
+        least = scale * P["lo"] * (P["hi"] / P["lo"]) ** turn / np.sqrt(1 + min(forecast.age, 1000) / 100)
+        want |= mean * (forecast.looseness / 0.1) ** P["eta"] > max(least, P["kappa"])
     if forecast.age == 0:
         return quadtree.ROOT
-    wanted = tree.nodes[doubt > threshold]
+    wanted = tree.splits[want]
     chosen = Tree(np.union1d(wanted, quadtree.ancestors(wanted)))
     return chosen.nodes[chosen.leaf]
 
@@ -31,20 +37,20 @@ class Lookout:
     """Splits the regions whose first look is far above the forecast, then the crowded parts of those."""
 
     def __init__(self, forecast: Forecast, regions: Ints) -> None:
-        from veilgrid.core.inference import _foreseen
         self._forecast = forecast
         self._depth = quadtree.depth_of(forecast.side)
         self._round = 0
-        self.plan = Plan(regions, 0.05 if forecast.age == 0 else P["look"])
+        self.plan = Plan(regions, 0.1 if forecast.age == 0 else P["look"])
 
     def __call__(self, plan: Plan, looks: Ints, scale: float) -> Plan | None:
-        from veilgrid.core.inference import _foreseen
         self._round += 1
         tree = Tree(quadtree.ancestors(plan.nodes))
-        prior, at = _foreseen(tree, self._forecast), tree.find(plan.nodes)
+        prior, at = Prior.of(self._forecast, tree), tree.find(plan.nodes)
         excess, left = looks - prior.mean[at], scale * plan.look / (1 - plan.look)
         room = self._depth - quadtree.level(plan.nodes)
         if self._round == 1 and self._forecast.age == 0:
+            if looks[0] < 2 * scale:
+                return None
             steps = np.log(np.maximum(looks / left / 40, 16)) / np.log(4)
             return Plan(quadtree.descendants(plan.nodes, np.minimum(np.rint(steps).astype(int), room)), 0.4)
         if self._round == 1:
