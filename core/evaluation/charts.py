@@ -9,7 +9,7 @@ from veilgrid.core.evaluation.protocol import METRICS
 from veilgrid.core.workload import QUERY_SIDES
 
 # Paul Tol's colour-blind-safe hues. Shapes tell methods apart too.
-_COLOURS = {
+COLOURS = {
     "veilgrid": "#cc3311",
     "predicted": "#ee7733",
     "paper": "#ddcc77",
@@ -77,7 +77,7 @@ def _lines(summary: pd.DataFrame, metric: str, x: alt.X) -> alt.LayerChart:
         high=rows.error + spread,
     )
     methods = rows.drop_duplicates("method")
-    labels, colours = methods.label.tolist(), [_COLOURS.get(name, "#332288") for name in methods.method]
+    labels, colours = methods.label.tolist(), [COLOURS.get(name, "#332288") for name in methods.method]
     legend = alt.Legend(title=None, labelLimit=260)
     colour = alt.Color("label:N", legend=legend).scale(domain=labels, range=colours)
     shape = alt.Shape("label:N", legend=legend).scale(domain=labels, range=list(_SHAPES))
