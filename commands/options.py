@@ -35,6 +35,10 @@ def _parse_bounds(_context: click.Context, _option: click.Parameter, text: str |
     return west, south, east, north
 
 
+def _parse_tab(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    return "\t" if text in ("tab", r"\t") else text
+
+
 files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
 
 timezone_option = click.option(
@@ -75,7 +79,9 @@ _reading = _together(
         "--file-timezone", "read_timezone", metavar="ZONE", help="Of times with no offset, if not --timezone."
     ),
     click.option("--encoding", "read_encoding", metavar="NAME", help="Of text files, such as cp1251."),
-    click.option("--delimiter", "read_delimiter", metavar="CHARACTER", help="Of text files."),
+    click.option(
+        "--delimiter", "read_delimiter", metavar="CHARACTER", callback=_parse_tab, help="Of text files."
+    ),
     click.option("--sheet", "read_sheet", metavar="NAME", help="The workbook's sheet or GeoPackage's layer."),
 )
 

@@ -59,7 +59,13 @@ def test_times(form):
 
 @pytest.mark.parametrize(
     ("pattern", "order"),
-    [("%m/%d/%Y %I:%M:%S %p", "mdy"), ("%d/%m/%Y %H:%M", "dmy"), ("%d.%m.%y %H:%M:%S", "dmy")],
+    [
+        ("%m/%d/%Y %I:%M:%S %p", "mdy"),
+        ("%d/%m/%Y %H:%M", "dmy"),
+        ("%d.%m.%y %H:%M:%S", "dmy"),
+        ("%m-%d-%Y %H:%M", "mdy"),
+        ("%d.%m.%Y, %H.%M", "dmy"),
+    ],
 )
 def test_a_release_needs_the_date_order_even_where_other_rows_settle_it(pattern, order):
     frame = TRIPS.assign(time=written(pattern))

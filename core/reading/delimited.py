@@ -68,7 +68,8 @@ class TextTable(FileTable):
     def tidy(self) -> None:
         """Copies the rows as UTF-8, one a line, leaving out each line whose quote never closes."""
         handle, copy = mkstemp(".csv", dir=self.scratch)
-        errors = "surrogateescape" if self.encoding == "utf_8" else "replace"
+        # Either way, two ids that differ only in bad bytes stay apart.
+        errors = "surrogateescape" if self.encoding == "utf_8" else "backslashreplace"
         with open(handle, "w", encoding="utf-8", errors=errors, newline="\n") as out:  # noqa: PTH123
             out.write("header\n")
             for path in self.paths:

@@ -2,8 +2,9 @@
 
 import csv
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from charset_normalizer import from_bytes
 
@@ -12,9 +13,11 @@ from veilgrid.core.reading import names
 from veilgrid.core.reading.options import ReadOptions
 
 _DELIMITERS = ",;\t| "
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030", "cp1251", "cp932"]
+_NARROW = ["utf_8", "cp1252", "gb18030", "cp1251", "cp932"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _LINES_SEARCHED = 50
 _VALUE = r"\d[.,:/-]\d|^\s*-?\d+\s*$"
+_RECORD = re.compile(r'((?:(?<![^,;\t|\n])"[^"]{0,200}"(?![^,;\t|\n])|[^\n])*+)\n?')
 # The first line of three cells or more, or all that comes before a line with a value.
 _UP_TO_ROWS = re.compile(
     rb".*?(?:[^,;\t|\r\n][,;\t|][^,;\t|\r\n]+[,;\t|][^,;\t|\r\n][^\r\n]*|(?=[\r\n][^\r\n]*\d[.,:/-]\d)|\Z)",
@@ -24,7 +27,7 @@ _UP_TO_ROWS = re.compile(
 
 @dataclass(frozen=True)
 class _Line:
-    number: int
+    span: range
     delimiter: str
     cells: list[str]
 
@@ -39,8 +42,9 @@ class _Line:
 
 def encoding_of(head: bytes, label: str) -> str:
     size = next(_UP_TO_ROWS.finditer(head)).end()
-    size -= size % 2 if b"\0" in head else 0
-    match = from_bytes(head[:size], cp_isolation=_ENCODINGS, threshold=1).best()
+    is_wide = b"\0" in head[: size + 2]
+    size -= size % 2 if is_wide else 0
+    match = from_bytes(head[:size], cp_isolation=_NARROW + _WIDE * is_wide, threshold=1).best()
     if match is None or "\0" in str(match):
         raise VeilgridError(
             f"{label} is not in a format that Veilgrid reads. If it is text, give --encoding."
@@ -50,10 +54,9 @@ def encoding_of(head: bytes, label: str) -> str:
 
 def find(head: str, options: ReadOptions, label: str) -> tuple[int, str, list[str]]:
     """The number of lines before the first row, the delimiter and the column names."""
-    texts = re.split(r"\r\n?|\n", head.lstrip("\ufeff"))[:_LINES_SEARCHED]
     lines = [
-        _split(number, text, options.delimiter or _DELIMITERS)
-        for number, text in enumerate(texts)
+        _split(span, text, options.delimiter or _DELIMITERS)
+        for span, text in islice(_records(head), _LINES_SEARCHED)
         if text.strip(_DELIMITERS + '"') and not re.match(r'"?sep=', text, re.IGNORECASE)
     ]
     if not lines:
@@ -62,15 +65,23 @@ def find(head: str, options: ReadOptions, label: str) -> tuple[int, str, list[st
     if best is None:
         rows = (line for line, below in zip_longest(lines, lines[1:]) if _is_row(line, below))
         row = next(rows, None)
-        above = [line for line in lines if row is None or line.number < row.number]
+        above = [line for line in lines if row is None or line.span.start < row.span.start]
         best = max(above, key=lambda line: len(line.filled), default=None)
         stated = options.columns.values()
         if row and stated and all(re.fullmatch(r"column\d+", name) for name in stated):
             return 0, row.delimiter, names.unique([""] * len(row.cells))
         if row and (best is None or 2 * len(best.filled) <= len(row.filled)):
-            return row.number, row.delimiter, names.unique([""] * len(row.cells))
+            return row.span.start, row.delimiter, names.unique([""] * len(row.cells))
     assert best is not None
-    return best.number + 1, best.delimiter, names.unique(best.cells)
+    return best.span.stop, best.delimiter, names.unique(best.cells)
+
+
+def _records(head: str) -> Iterator[tuple[range, str]]:
+    """Each line and the lines of the file that it spans: a spreadsheet's wrapped heading takes several."""
+    start = 0
+    for record in _RECORD.finditer(re.sub(r"\r\n?", "\n", head.lstrip("\ufeff"))):
+        span = range(start, start := start + record[1].count("\n") + 1)
+        yield span, record[1].replace("\n", " ")
 
 
 def _is_plainly_header(line: _Line, options: ReadOptions) -> bool:
@@ -91,7 +102,7 @@ def _is_row(line: _Line, below: _Line | None) -> bool:
     return has_values and (below is None or len(line.cells) >= len(below.cells))
 
 
-def _split(number: int, text: str, delimiters: str) -> _Line:
+def _split(span: range, text: str, delimiters: str) -> _Line:
     """Commas may be decimal, and spaces are usually inside cells, so each is a later resort."""
 
     def rank(line: _Line) -> tuple[bool, float]:
@@ -105,4 +116,4 @@ def _split(number: int, text: str, delimiters: str) -> _Line:
     readers = (
         (mark, csv.reader([text], delimiter=mark, skipinitialspace=mark != " ")) for mark in delimiters
     )
-    return max((_Line(number, mark, next(reader)) for mark, reader in readers), key=rank)
+    return max((_Line(span, mark, next(reader)) for mark, reader in readers), key=rank)

@@ -17,8 +17,7 @@ _WRITTEN = (
     rf"(\d\d?|{_MONTH})(?:st|nd|rd|th)?[-/., 月]+(\d{{1,4}})[日.]?(?:(?:[t_ ,:日]+|,? at | - ){_CLOCK})?$"
 )
 _PARTS = "a, b, c, half, hour, minute, second, fraction, meridiem, utc, sign, off_hour, off_minute"
-_ISO = r"[12]\d{3}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
-# The commonest forms skip the general pattern, which is ten times as slow.
+_ISO = r"[12]\d{3}[-/]\d\d?[-/]\d\d?[T ]\d\d?:\d\d(:\d\d(\.\d+)?)?"
 _USUAL_CLOCKS = {
     r"\d\d?:\d\d:\d\d": "%H:%M:%S",
     r"\d\d?:\d\d": "%H:%M",
@@ -116,18 +115,29 @@ def stamp(column: str, kind: str, date_order: str | None) -> str:
     if is_numeric(kind):
         return _numeric_stamp(f"CAST({column} AS DOUBLE)")
     value = text(column)
-    usual = ""
-    if date_order in ("dmy", "mdy"):
-        day = "%d/%m/%Y" if date_order == "dmy" else "%m/%d/%Y"
-        for pattern, clock in _USUAL_CLOCKS.items():
-            usual += rf"""WHEN regexp_full_match({value}, '\d\d?/\d\d?/[12]\d{{3}} {pattern}')
-                THEN epoch_us(try_strptime({value}, '{day} {clock}')) * 2 """
     return rf"""coalesce(CASE
         WHEN {value} LIKE '20__-__-_____:__:__' THEN epoch_us(TRY_CAST({value} AS TIMESTAMP)) * 2
-        {usual}
+        {_usual_open_dates(value, date_order) if date_order in ("dmy", "mdy") else ""}
         WHEN regexp_full_match({value}, '\s*[\d.,]+([eE]\+?\d+)?\s*')
             THEN list_transform([text_number({value})], lambda n: {_numeric_stamp("n")})[1]
         ELSE iso_stamp({value}) END, loose_stamp({value}, '{date_order}'))"""
+
+
+def _usual_open_dates(value: str, date_order: str | None) -> str:
+    """WHEN clauses for the commonest forms, since `loose_stamp` is ten times as slow."""
+    day, month_day = ("%d/%m/%Y", r"\2-\1") if date_order == "dmy" else ("%m/%d/%Y", r"\1-\2")
+    readings = {
+        rf"\d\d?/\d\d?/[12]\d{{3}} {pattern}": f"try_strptime({value}, '{day} {clock}')"
+        for pattern, clock in _USUAL_CLOCKS.items()
+    }
+    for year, century in ((r"[12]\d{3}", ""), (r"[0-5]\d", "20")):
+        date = rf"^(\d\d?)[-/.](\d\d?)[-/.]({year}) "
+        reordered = rf"regexp_replace({value}, '{date}', '{century}\3-{month_day} ')"
+        readings[date + r"\d\d?:\d\d(:\d\d)?"] = f"TRY_CAST({reordered} AS TIMESTAMP)"
+    return " ".join(
+        f"WHEN regexp_full_match({value}, '{pattern}') THEN epoch_us({time}) * 2"
+        for pattern, time in readings.items()
+    )
 
 
 def with_date(date: str, time: str) -> str:
