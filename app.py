@@ -3,7 +3,7 @@
 import streamlit as st
 
 from veilgrid.pages import compare, data, explore, forecast, publish
-from veilgrid.ui.server import asset_routes, local_hosts_only, lifespan
+from veilgrid.ui.server import asset_routes, lifespan, local_hosts_only
 from veilgrid.ui.widgets import run_pages
 
 

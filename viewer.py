@@ -3,7 +3,7 @@
 import streamlit as st
 
 from veilgrid.pages import releases
-from veilgrid.ui.server import asset_routes, no_uploads, lifespan
+from veilgrid.ui.server import asset_routes, lifespan, no_uploads
 from veilgrid.ui.widgets import run_pages
 
 

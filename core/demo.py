@@ -72,7 +72,7 @@ def demo_city(
     hours = (np.arange(days * 24 * _SLOTS_PER_HOUR) + 0.5) / _SLOTS_PER_HOUR
     weather = rng.lognormal(0, 0.08, days).repeat(24 * _SLOTS_PER_HOUR)
     since_crowd = hours - (surprise_start(days) - DEMO_START) / pd.Timedelta(hours=1)
-    streams = [
+    streams: list[tuple[Floats, Floats]] = [
         (share * weather * _rhythm(hours, working, weekend), _appeal(places, hubs))
         for share, hubs, working, weekend in _USES
     ]

@@ -135,7 +135,9 @@ def _errors(session: Session, summary: pd.DataFrame, tab: str) -> None:
             f"Veilgrid's {metric} error, as a share of the best private rival's at each size: {said}.",
             "success" if ratios.min() > 1 else "info",
         )
-    st.altair_chart((charts.error_by_size if tab == _BY_SIZE else charts.error_by_epsilon)(summary, metric))
+    chart = (charts.error_by_size if tab == _BY_SIZE else charts.error_by_epsilon)(summary, metric)
+    chart.spec.width, chart.spec.height = (260, 330) if tab == _BY_SIZE else (230, 135)
+    st.altair_chart(chart.configure_legend(orient="top", columns=6))
     st.caption(f"Lower is better. Query sizes: {', '.join(_sizes(session).values())}.")
 
 
@@ -145,7 +147,7 @@ def _reverse(session: Session, summary: pd.DataFrame) -> None:
             "Answers may be off, on average, by",
             0.1,
             1e6,
-            10.0,
+            20.0,
             1.0,
             "%g",
             key="target",

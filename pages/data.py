@@ -18,7 +18,7 @@ from veilgrid.ui import charts
 from veilgrid.ui.columns import column_choices
 from veilgrid.ui.map import Ground, show_map
 from veilgrid.ui.server import on_loopback
-from veilgrid.ui.session import DEMOS, Choice, Session, current
+from veilgrid.ui.session import DEMOS, Choice, Session, current, explain_reading
 from veilgrid.ui.shape_tools import EDGES
 from veilgrid.ui.widgets import (
     TIME_LIMITS,
@@ -46,8 +46,11 @@ def page() -> None:
     with side:
         _origin(session)
     found = None
-    with view, messages():
-        found = session.inspection()
+    with view:
+        try:
+            found = session.inspection()
+        except VeilgridError as error:
+            explain_reading(session, error)
     if session.choice.files:
         with side, suppress(VeilgridError):  # the reason is already on show
             st.markdown("**Columns**")
@@ -55,7 +58,6 @@ def page() -> None:
     if found:
         with view, messages():
             _area_map(session)
-        with view, messages():
             _summary(session, found)
         if found.rows:
             with side:
@@ -68,10 +70,8 @@ def page() -> None:
 
 def _origin(session: Session) -> None:
     origins = ("Demo", "Upload", "Path") if on_loopback() else ("Demo", "Upload")
-    if "origin" not in st.session_state and session.choice.files:
-        st.session_state["origin"] = "Path"
     st.markdown("**Rows** &nbsp; :gray[each a time and a place; they stay on this machine]")
-    origin = tabs("origin", *origins)
+    origin = tabs("origin", *origins, first=2 if session.choice.files and not session.uploaded else 0)
     if origin == "Demo":
         showing = None if session.choice.files else session.choice.demo
         bound(
@@ -91,9 +91,7 @@ def _origin(session: Session) -> None:
             SUFFIXES,
             accept_multiple_files=True,
             key="uploads",
-            on_change=lambda: (
-                st.session_state["uploads"] and session.open_uploads(st.session_state["uploads"])
-            ),
+            on_change=lambda: session.open_uploads(st.session_state["uploads"]),
             label_visibility="collapsed",
         )
     else:
@@ -207,12 +205,17 @@ def _area_map(session: Session) -> None:
         [overview],
         on_event,
         ground=ground,
-        height="calc(100vh - 275px)",
+        height=f"calc(100vh - {275 + 30 * _lines_below(found)}px)",
         shapes=shapes,
         tools=["rectangle"],
         hint=hint,
         framed=False,
     )
+
+
+def _lines_below(found: Inspection) -> int:
+    """How many lines of remarks the map leaves room for."""
+    return min(len(found.notes) + len(found.skipped) + bool(found.skipped), 4)
 
 
 def _summary(session: Session, found: Inspection) -> None:

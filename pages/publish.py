@@ -67,7 +67,10 @@ def page() -> None:
     with left if store else right, messages():
         if options:
             _confirm(session, path, store, options)
-        elif not store:
+        elif store:
+            st.markdown("##### The guarantee")
+            facts(api.guarantee(store))
+        else:
             st.markdown(
                 "##### The guarantee\nChoose what is protected, and the promise appears here in plain words."
             )
@@ -131,7 +134,7 @@ def _person(session: Session) -> dict[str, Any] | None:
         table = remember(
             "caps", (dataset, person, session.epsilon), lambda: preview_caps(points, session.epsilon)
         )
-    best = table.cap[table.error.idxmin()]
+    best = table.cap.iloc[table.error.argmin()]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(
             f"A low cap drops rows, and a high one adds noise. Here {best} errs least.",
@@ -190,7 +193,8 @@ def _confirm(session: Session, path: Path, store: Store | None, options: dict[st
     st.markdown("##### The guarantee")
     facts(describe_guarantee(parameters, periods + (len(store.periods()) if store else 0)))
     st.markdown("##### Public choices, which you confirm")
-    facts(_public_choices(session, parameters))
+    span = f"From {options['start']} up to {options['end']}" if source.has_time else "All rows, as one period"
+    facts(_public_choices(session, parameters) | {"Span": span})
     if not store:
         say(BUDGETS_ADD_UP, "warning")
     agreed = st.checkbox(
@@ -243,7 +247,8 @@ def _outcome(task: Task[Publication], path: Path) -> None:
         say(task.error)
     elif task.result and task.result.store.path == path:
         left_out = "".join(
-            f"\nLeft out {counted(rows, 'row')}: {reason}." for reason, rows in task.result.skipped.items()
+            f"\nFor your eyes only, left out {counted(rows, 'row')}: {reason}."
+            for reason, rows in task.result.skipped.items()
         )
         say(f"Published {counted(task.result.released, 'period')}.{left_out}", "success")
     elif task.stopped:

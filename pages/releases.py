@@ -104,7 +104,7 @@ def _ask(releases: Releases, shapes: Shapes, key: str, index: int) -> None:
         (releases, place, key, index),
         lambda: Task(lambda task: releases.series(place.laid, key, index, task)),
     )
-    chart_when_done(task, lambda: charts.count_over_time(task.result, releases.starts[index]), 260)
+    chart_when_done(task, lambda series: charts.count_over_time(series, releases.starts[index]), 260)
     drawn = list(shapes.by_id.values())
     if len(drawn) > 1:
         st.dataframe(

@@ -68,7 +68,7 @@ def chromium():
 class Visitor:
     """One browser session at 1280x720. It notes every request and every error in the page's scripts."""
 
-    def __init__(self, browser, url, scheme="light"):
+    def __init__(self, browser, url, scheme="light", script=""):
         self.page = browser.new_context(
             viewport={"width": 1280, "height": 720}, color_scheme=scheme
         ).new_page()
@@ -77,6 +77,7 @@ class Visitor:
         self.page.on("request", lambda request: self.requests.append(request.url))
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.map = self.page.locator(".vg-map")
+        self.page.add_init_script(script)
         self.page.goto(url)
 
     def close(self):

@@ -51,14 +51,15 @@ def show_answers(simulation: Simulation, shown: Trial, shapes: Shapes) -> None:
             )
     elif tab == "By ε":
         task = start(analysis.work_on_curve)
-        chart_when_done(task, lambda: charts.error_curve(analysis.curve(), shown.epsilon), _CHART_HEIGHT)
+        chart_when_done(task, lambda _: charts.error_curve(analysis.curve(), shown.epsilon), _CHART_HEIGHT)
         st.caption(
-            f"The mean error of {CURVE_DRAWS} noise draws. The forecast was learnt at ε = {simulation.epsilon:g}."
+            f"Means of {CURVE_DRAWS} draws. The forecast was learnt at ε = {simulation.epsilon:g}, which "
+            "flatters it at lower ε. **Compare** learns anew at each."
         )
     elif tab == "Over time":
         task = start(analysis.work_on_series)
         now = simulation.dataset.periods.clock(shown.period)
-        chart_when_done(task, lambda: charts.count_over_time(analysis.series(), now), _CHART_HEIGHT)
+        chart_when_done(task, lambda _: charts.count_over_time(analysis.series(), now), _CHART_HEIGHT)
         st.caption("The band is Veilgrid's 90% interval.")
     else:
         _all_shapes(simulation, shown, shapes)

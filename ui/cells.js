@@ -155,7 +155,7 @@ export function raisedLayer(id, regions, { signed }, grid, theme) {
   const rows = Array.from(shade.keys()).filter((row) => Math.abs(shade[row]) > SHADES / 3);
   rows.sort((a, b) => Math.abs(shade[b]) - Math.abs(shade[a]));
   const lon = (x) => grid.west + (x / grid.side) * (grid.east - grid.west);
-  const tallest = 0.15 * grid.side * Math.sqrt(grid.cellKm2) * 1000;
+  const tallest = 0.12 * grid.side * Math.sqrt(grid.cellKm2) * 1000;
   return new deck.SolidPolygonLayer({
     id: `${id} raised`,
     data: rows.slice(0, MOST_COLUMNS),

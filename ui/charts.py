@@ -7,7 +7,7 @@ import pandas as pd
 
 OURS, MUTED = "#14aaa0", "#8a8a9a"
 _POWERS = [0, *(10**power for power in range(7))]
-_TICK = "utcFormat(datum.value, utchours(datum.value) || utcminutes(datum.value) ? '%H:%M' : '%a %-d %b')"
+_TICK = "utcFormat(datum.value, utchours(datum.value) || utcminutes(datum.value) ? '%a %H:%M' : '%a %-d %b')"
 _CLOCK = "%a %-d %b %H:%M"
 
 
@@ -35,7 +35,7 @@ def count_over_time(series: pd.DataFrame, now: datetime) -> Any:
     when = alt.Tooltip("utcyearmonthdatehoursminutes(time):T", title="period", format=_CLOCK)
     return alt.layer(
         base.mark_area(color=OURS, opacity=0.25).encode(alt.Y("low:Q", title=None), alt.Y2("high:Q")),
-        base.transform_fold(lines, as_=["line", "count"])
+        base.transform_fold([*lines], as_=["line", "count"])
         .mark_line(strokeWidth=1.8)
         .encode(y="count:Q", color=colour),
         base.mark_rule(strokeWidth=6, opacity=0).encode(
@@ -50,12 +50,12 @@ def count_over_time(series: pd.DataFrame, now: datetime) -> Any:
 def error_curve(curve: pd.DataFrame, epsilon: float) -> Any:
     import altair as alt
 
-    from veilgrid.core.evaluation.charts import _COLOURS
+    from veilgrid.core.evaluation.charts import COLOURS
 
     curve = curve.assign(label=curve.label.where(curve.private, curve.label + " ⚠"))
     methods = curve.drop_duplicates("method")
     colour = alt.Color("label:N", title=None).scale(
-        domain=list(methods.label), range=[_COLOURS[name] for name in methods.method]
+        domain=list(methods.label), range=[COLOURS[name] for name in methods.method]
     )
     x = alt.X("epsilon:Q", title="ε").scale(type="log").axis(values=[0.01, 0.1, 1, 10], format="~g")
     y = alt.Y("error:Q", title="Mean error").scale(type="symlog", nice=False).axis(values=_POWERS)
@@ -67,7 +67,7 @@ def error_curve(curve: pd.DataFrame, epsilon: float) -> Any:
             x,
             y,
             colour.legend(
-                orient="bottom", columns=3, labelFontSize=11, symbolSize=40, columnPadding=4, rowPadding=0
+                orient="bottom", columns=2, labelFontSize=11, symbolSize=40, columnPadding=4, rowPadding=0
             ),
             strokeWidth=width,
             tooltip=["label", "epsilon", alt.Tooltip("error", format=".1f")],

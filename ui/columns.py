@@ -11,7 +11,7 @@ from veilgrid.ui.server import on_loopback
 from veilgrid.ui.session import Session
 from veilgrid.ui.widgets import bound, remember
 
-_ROLES = {"time": "Time", "lon": "Longitude or x", "lat": "Latitude or y"}
+_COORDINATES = {"lon": "Longitude or x", "lat": "Latitude or y"}
 _RARER_ROLES = {
     "date": "Date, if apart from the time",
     "point": 'Geometry, WKT or "lat, lon"',
@@ -64,7 +64,7 @@ def column_choices(session: Session, resolved: ReadOptions | None) -> None:
             options=options,
             format_func=options.get,
             index=None,
-            placeholder="none",
+            placeholder="none" if resolved else "automatic",
         )
 
     def text(name: str, label: str, hint: str) -> None:
@@ -78,7 +78,7 @@ def column_choices(session: Session, resolved: ReadOptions | None) -> None:
         )
 
     first, more = (
-        st.container(),
+        st.container(gap="xsmall"),
         st.expander("More ways to read it", expanded=resolved is None).grid(2, min_column_width=100),
     )
     with more:
@@ -91,7 +91,8 @@ def column_choices(session: Session, resolved: ReadOptions | None) -> None:
     names = remember(
         "columns", (choice.files, choice.reading), lambda: columns_of(choice.rows, choice.reading)
     )
-    for roles, place in ((_ROLES, first.grid(3, min_column_width=80)), (_RARER_ROLES, more)):
+    places = first.container(), first.grid(2, min_column_width=100), more
+    for roles, place in zip(({"time": "Time"}, _COORDINATES, _RARER_ROLES), places, strict=True):
         with place:
             for name, label in roles.items():
                 select(name, label, dict(zip(names, names, strict=True)))

@@ -66,6 +66,7 @@ class Maps {
     if (this.node.parentNode !== parentElement) {
       this.pending = [];
       this.sketch.choose(null);
+      this.timeline.play(false);
       parentElement.append(this.node);
     }
     const scene = JSON.parse(data.scene);
@@ -139,6 +140,7 @@ class Maps {
   paint() {
     const { grid, views } = this.scene;
     const layers = this.panes.slice(0, views.length).flatMap(({ id, regions, view }) => [
+      view.raw && this.footprint && flatLayer(`${id} footprint`, this.footprint, grid, this.theme),
       flatLayer(id, regions.texture(view, this.theme), grid, this.theme),
       this.raised && raisedLayer(id, regions, view, grid, this.theme),
     ]);
@@ -151,10 +153,7 @@ class Maps {
     const converter = new deck.JSONConverter({ configuration: { classes: { PathLayer: deck.PathLayer, SolidPolygonLayer: deck.SolidPolygonLayer } } });
     const layers = backdrop ? converter.convert(backdrop).layers : [];
     this.credit.hidden = true;
-    if (footprint) {
-      const image = footprintTexture(footprint.getChild("strength").toArray(), grid.side, this.theme);
-      layers.push(flatLayer("footprint", image, grid, this.theme));
-    }
+    this.footprint = footprint && footprintTexture(footprint.getChild("strength").toArray(), grid.side, this.theme);
     return tiles?.on ? [this.streetLayer(tiles), ...layers] : layers;
   }
 

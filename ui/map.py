@@ -71,7 +71,7 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Ground:
-    """What lies under the counts: street tiles and a trace of all rows, or the demo city's own streets."""
+    """Under the counts: street tiles or the demo's own streets, and in raw views a trace of all rows."""
 
     synthetic: bool = False
     footprint: Array | None = None

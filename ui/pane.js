@@ -80,11 +80,13 @@ export class Pane {
     this.tooltip.hidden = row < 0 || !this.viewport;
     if (this.tooltip.hidden) return;
     const [x0, y0, x1, y1] = this.regions.box(row);
+    const km2 = (x1 - x0) * (y1 - y0) * grid.cellKm2;
     const lines = Object.entries(this.regions.columns).filter(([name]) => !GEOMETRY.has(name));
     const line = (name, text) => element("div", {}, name, element("b", {}, text));
     this.tooltip.replaceChildren(
       ...lines.map(([name, values]) => line(name, number(values[row]))),
-      line("Area", `${number((x1 - x0) * (y1 - y0) * grid.cellKm2)} km²`),
+      this.view.signed ? "" : line("Per km²", number(lines[0][1][row] / km2)),
+      line("Area", `${number(km2)} km²`),
       element("small", {}, `${place[1].toFixed(4)}, ${place[0].toFixed(4)}`),
     );
     const [left, top] = this.viewport.project(place);

@@ -1,5 +1,6 @@
 """What the full app and the viewer add to Streamlit's server: the map's scripts, and their guards."""
 
+import gc
 import ipaddress
 import json
 import os
@@ -73,6 +74,7 @@ def on_loopback() -> bool:
 @asynccontextmanager
 async def lifespan(_app: st.App) -> AsyncIterator[None]:
     threadpool_limits(1, "blas")  # the matrices are small, and spinning threads would starve the browser
+    gc.freeze()  # or each full collection would pause a response to walk every imported module
     if os.environ.get(BROWSER_VARIABLE):
         Thread(
             target=click.launch, args=(f"http://localhost:{st.get_option('server.port')}",), daemon=True

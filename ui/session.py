@@ -19,7 +19,7 @@ from veilgrid.core.periods import Periods
 from veilgrid.core.preview.dataset import Dataset, suggest_periods
 from veilgrid.core.preview.shapes import rectangle
 from veilgrid.core.preview.simulation import Simulation
-from veilgrid.core.reading import Inspection, ReadOptions, Source, open_source
+from veilgrid.core.reading import DateOrderError, Inspection, ReadOptions, Source, open_source
 from veilgrid.ui.map import Ground, MapState
 from veilgrid.ui.server import given_paths, on_loopback
 from veilgrid.ui.widgets import link_to, remember, say
@@ -70,6 +70,8 @@ class Session:
 
     def open_uploads(self, uploads: list[UploadedFile]) -> None:
         """They wait in a private folder, which goes with the next upload or with the session."""
+        if not uploads:
+            return
         self._uploads = TemporaryDirectory(prefix="veilgrid-")
         paths = [
             Path(self._uploads.name, str(index), Path(file.name).name) for index, file in enumerate(uploads)
@@ -155,10 +157,27 @@ def with_data() -> Session:
         try:
             session.dataset()
         except VeilgridError as error:
-            say(str(error))
+            explain_reading(session, error)
             link_to("Data", "Choose the file, columns and area")
             st.stop()
     return session
+
+
+def explain_reading(session: Session, error: VeilgridError) -> None:
+    """Why the rows cannot be read. The commonest reason is a question with two answers."""
+    if not isinstance(error, DateOrderError):
+        say(str(error))
+        if "--" in str(error):
+            st.caption("In the app, these options are on the Data page, under **Columns**.")
+        return
+    say(f"{str(error).split(' State it')[0]} Which comes first?", "warning")
+    with st.container(horizontal=True):
+        for order, label in (("dmy", "The day: 31/12"), ("mdy", "The month: 12/31")):
+            st.button(
+                label,
+                on_click=session.choose,
+                kwargs={"reading": replace(session.choice.reading, date_order=order)},
+            )
 
 
 def _spinning(text: str, work: Any, *arguments: Any) -> Any:

@@ -86,9 +86,14 @@ def _add_typed(shapes: Shapes, grid: Grid) -> None:
 
 
 def _add_districts(shapes: Shapes) -> None:
-    if upload := st.session_state["districts"]:
-        st.session_state["shape menu"] = False
+    upload = st.session_state["districts"]
+    if upload:
         with TemporaryDirectory() as folder:
             path = Path(folder, Path(upload.name).name)
             path.write_bytes(upload.getvalue())
-            shapes.add_districts(read_districts(path))
+            districts = read_districts(path)
+        # A rerun during the reading calls this a second time.
+        if upload.file_id != st.session_state.get("districts added"):
+            st.session_state["districts added"] = upload.file_id
+            shapes.add_districts(districts)
+            st.session_state["shape menu"] = False

@@ -59,14 +59,14 @@ export class Timeline {
 
   update(timeline, table, settled) {
     this.node.hidden = !timeline || table.numRows < 2;
-    if (this.node.hidden) return;
+    if (this.node.hidden) return this.play(false);
+    const draggedOn = this.waiting && this.index !== this.asked;
     this.clock = table.getChild("clock").toArray();
     this.slider.max = this.clock.length - 1;
     whenChanged(this.chart, timeline.id, () => this.drawVolume(table.getChild("volume").toArray()));
     if (!settled) return;
-    const moved = this.asked !== undefined && this.index !== this.asked;
     [this.asked, this.waiting] = [timeline.index, false];
-    this.go(moved ? this.index : timeline.index);
+    this.go(draggedOn ? this.index : timeline.index);
     if (this.playing && !this.timer) {
       const wait = FRAME_MS - (performance.now() - this.askedAt);
       this.timer = setTimeout(() => this.play(this.index < this.clock.length - 1), wait);

@@ -40,6 +40,8 @@ _LOGO = (
 def run_pages(*pages: st.Page) -> None:
     page = st.navigation(pages, position="top" if len(pages) > 1 else "hidden")
     st.session_state["pages"] = {page.title: page for page in pages}
+    if st.session_state.get("page") != page.title:
+        st.session_state.update(page=page.title, refusal=None)
     st.logo(_LOGO, size="large")
     st.set_page_config(f"{page.title} · Veilgrid", _MARK, layout="wide")
     st.html(f"<style>@import url('{asset_url('style.css')}');</style>")
@@ -175,14 +177,14 @@ def task_progress(task: Task[Any], text: str) -> None:
     live(draw, task)
 
 
-def tabs(key: str, *names: str) -> str:
+def tabs(key: str, *names: str, first: int = 0) -> str:
     """Tabs that draw only the one chosen, and remember it."""
     options: dict[str, Any] = {
         "label_visibility": "collapsed",
         "width": "stretch",
         "persist_state": "session",
     }
-    return str(st.segmented_control("Show", names, default=names[0], required=True, key=key, **options))
+    return str(st.segmented_control("Show", names, default=names[first], required=True, key=key, **options))
 
 
 def span_choice(periods: int, key: str) -> int:
@@ -199,12 +201,14 @@ def span_choice(periods: int, key: str) -> int:
     )
 
 
-def chart_when_done(task: Task[Any], chart: Callable[[], Any], height: int) -> None:
+def chart_when_done(task: Task[Any], chart: Callable[[Any], Any], height: int) -> None:
+    """A progress bar, and then a chart of the task's result."""
+
     def draw() -> None:
         with st.container(height=height, border=False):
             if task.running:
                 st.progress(task.fraction, "Working it out…")
             elif not task.error:
-                st.altair_chart(chart(), height=height - 8, width="stretch")
+                st.altair_chart(chart(task.result), height=height - 8, width="stretch")
 
-    live(draw, task, seconds=0.3)
+    live(draw, task)

@@ -16,7 +16,7 @@ from veilgrid.core.preview.simulation import Simulation, Trial
 from veilgrid.core.preview.task import Task
 
 DRAWS = 40
-CURVE_DRAWS = 12
+CURVE_DRAWS = 10
 _FEWEST_DRAWS = 5
 
 

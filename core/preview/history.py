@@ -1,7 +1,7 @@
 """A method stepped through the periods, keeping each forecast so that any period can be redone at any ε."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from veilgrid.core.counts import Counts
 from veilgrid.core.forecast import Forecast
 from veilgrid.core.methods.base import Method
 from veilgrid.core.noise import Budget, PreviewCurator
-from veilgrid.core.preview.task import Task
 
 
 class Forecasts:
@@ -51,7 +50,8 @@ class History:
         """How many periods it has been through."""
         return len(self._forecasts)
 
-    def learn(self, task: Task[Any]) -> None:
+    def steps(self) -> Iterator[None]:
+        """Releases and learns from one more period at each step."""
         rng = np.random.default_rng(0)
         for period, counts in enumerate(self.counts):
             when, curator = (
@@ -61,7 +61,7 @@ class History:
             forecast = self.method.prepare(when)
             self.method.learn(when, self.method.release(forecast, curator), curator)
             self._forecasts.append(forecast)
-            task.report(self.learnt / len(self.counts))
+            yield
 
     def forecast(self, period: int) -> Forecast:
         """A period's forecast, or the one with no history if learning has not reached it."""

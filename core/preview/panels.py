@@ -71,19 +71,17 @@ def overview_panel(source: Source, found: Inspection, grid: Grid) -> Panel:
     """All the rows at once, whatever their time."""
     always = Periods.single()
     if found.start and found.end:
-        always = Periods.single(
-            *(
-                time.tz_localize(None).normalize() + pd.Timedelta(days=days)
-                for time, days in ((found.start, -1), (found.end, 2))
-            )
-        )
+        first, last = (time.tz_localize(None).normalize() for time in (found.start, found.end))
+        always = Periods.single(first - pd.Timedelta(days=1), last + pd.Timedelta(days=2))
     rows = source.count(grid, always).raster(0)
     return Panel("overview", Scale.fitting(rows, grid.cell_km2).cells(rows, "Rows"), "", RAW_BADGE, True)
 
 
 def privacy_badge(method: type[Method]) -> tuple[str, bool]:
     """A panel's `badge` and `raw`."""
-    return ("Private end to end", False) if method.private else ("Not private: uses exact counts", True)
+    return (
+        ("Preview: private end to end", False) if method.private else ("Not private: uses exact counts", True)
+    )
 
 
 def truth_panel(scale: Scale, truth: Ints) -> Panel:
@@ -98,11 +96,15 @@ def merged_panel(scale: Scale, truth: Ints) -> Panel:
     )
 
 
+def difference_panel(truth: Ints, predicted: Partition) -> Panel:
+    note = "Where the predicted regions are smaller or larger than the merged ones"
+    return Panel("differ", difference(_merged(truth), predicted), note, RAW_BADGE, True)
+
+
 def _forecast_panel(simulation: Simulation, key: str, trial: Trial, truth: Ints) -> Panel:
     scale, (predicted, forecast) = simulation.dataset.scale, simulation.predicted(trial)
     if key == "differ":
-        note = "Where the predicted regions are smaller or larger than the merged ones"
-        return Panel(key, difference(_merged(truth), predicted), note, RAW_BADGE, True)
+        return difference_panel(truth, predicted)
     if key == "predicted":
         view = scale.regions(predicted, predicted.totals(forecast.density()), "Forecast", {})
         return Panel(

@@ -53,8 +53,8 @@ class Place:
             return Answer(*(float(values[0]) for values in self.laid.moments(release.belief).answers()))
         if isinstance(self.laid, Boxes):
             return Answer(float(release.estimate(self.laid.boxes)[0]))
-        total = np.vdot(self._cover, release.density)
-        return Answer(float(median_count(total) if release.belief else max(total, 0)))
+        total = np.array(np.vdot(self._cover, release.density))
+        return Answer(float(median_count(total) if release.belief else total.clip(0)))
 
     @cached_property
     def _cover(self) -> Floats:

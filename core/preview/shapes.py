@@ -1,6 +1,5 @@
 """The shapes that a user has drawn or loaded, and which of them is selected."""
 
-import itertools
 import json
 import math
 from dataclasses import dataclass, field, replace
@@ -51,11 +50,12 @@ class Shape:
 class Shapes:
     by_id: dict[str, Shape] = field(default_factory=dict)
     selected: Shape | None = None
-    _numbers: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
+    _added: int = 0
 
     def add(self, geometry: shapely.Geometry, name: str = "", *, movable: bool = True) -> None:
         self._require_room(1)
-        number = str(next(self._numbers))
+        self._added += 1
+        number = str(self._added)
         name = name or f"{'Rectangle' if is_rectangle(geometry) else 'Polygon'} {number}"
         self._put(Shape(number, name, geometry, movable))
 
@@ -80,7 +80,7 @@ class Shapes:
             self.selected = next(reversed(self.by_id.values()), None)
 
     def clear(self) -> None:
-        self.by_id, self.selected = {}, None
+        self.by_id, self.selected, self._added = {}, None, 0
 
     def to_geojson(self) -> str:
         features = [

@@ -1,6 +1,8 @@
 """Simulated releases of any period by any method at any ε, and their answers for a shape."""
 
+import threading
 import zlib
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,7 +13,7 @@ from veilgrid.core.evaluation.protocol import setting_of
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.base import Method
 from veilgrid.core.methods.paper import Paper
-from veilgrid.core.methods.veilgrid import Veilgrid
+from veilgrid.core.methods.veilgrid import ForecastAlone, Veilgrid
 from veilgrid.core.noise import Budget, PreviewCurator
 from veilgrid.core.partition import Partition
 from veilgrid.core.preview.dataset import Dataset
@@ -33,6 +35,9 @@ class Trial(NamedTuple):
     draw: int = 0
 
 
+_Releases = Callable[[Trial, bool], Release]
+
+
 class Simulation:
     """Learns a history at `epsilon` in the background. Trials at other values reuse it without training."""
 
@@ -43,9 +48,12 @@ class Simulation:
         self.histories: dict[str, History] = {}
         self.learning: dict[str, Task[None]] = {}
         self._create = create
+        self._turn = threading.Lock()  # held by an analysis, for which further learning waits
         self._answers: dict[tuple[Trial, bool, Place], tuple[Answer, bool]] = {}
         self._prepared = lru_cache(8)(self._prepare)
-        self._recent = lru_cache(2 * len(METHODS))(self._release)
+        # Two caches, so that the many draws of an analysis never push out the releases on show.
+        self._recent: _Releases = lru_cache(2 * len(METHODS))(lambda *key: self._release(self._recent, *key))
+        self._passing: _Releases = lru_cache(len(METHODS))(lambda *key: self._release(self._passing, *key))
         self._learn(Veilgrid.name, forecaster)
 
     @property
@@ -61,7 +69,7 @@ class Simulation:
             task.stop()
 
     def ready(self, trial: Trial) -> bool:
-        """Whether learning has reached the trial's period. Until then, a forecasting method has no history."""
+        """Whether learning has reached the trial's period. Until then, a forecast has no history."""
         history = self.histories.get(_family(trial.method))
         return history is None or trial.period < history.learnt
 
@@ -97,24 +105,40 @@ class Simulation:
         while not self.ready(last) and self.learning[Veilgrid.name].running:
             self.learning[Veilgrid.name].wait(0.1)
             task.report(0)
-        missing = [trial for trial in trials if not self.known(trial, place, interval=intervals)]
-        for done, trial in enumerate(missing, 1):
-            ready = self.ready(trial)
-            self._answers[trial, ready, place] = (
-                place.answer(self._release(trial, ready), intervals),
-                intervals,
-            )
-            task.report(done / len(missing))
+        with self._turn:
+            missing = [trial for trial in trials if not self.known(trial, place, interval=intervals)]
+            for done, trial in enumerate(missing, 1):
+                ready = self.ready(trial)
+                self._answers[trial, ready, place] = (
+                    place.answer(self._passing(trial, ready), intervals),
+                    intervals,
+                )
+                task.report(done / len(missing))
 
     def _learn(self, name: str, forecaster: str | None) -> None:
         method = self._create(name, setting_of(self.dataset.points), forecaster)
-        self.histories[name] = History(method, self.dataset.counts, self.epsilon)
-        self.learning[name] = Task(self.histories[name].learn)
+        history = self.histories[name] = History(method, self.dataset.counts, self.epsilon)
 
-    def _release(self, trial: Trial, ready: bool) -> Release:
-        _, prepared = self._prepared(_family(trial.method), trial.period, ready)
-        method = METHODS[trial.method](setting_of(self.dataset.points))
-        return method.release(prepared, self._curator(trial))
+        def work(task: Task[Any]) -> None:
+            for _ in history.steps():
+                with self._turn:
+                    pass
+                task.report(history.learnt / len(history.counts))
+
+        self.learning[name] = Task(work)
+
+    def _release(self, cached: _Releases, trial: Trial, ready: bool) -> Release:
+        family = _family(trial.method)
+        method, prepared = self._prepared(family, trial.period, ready)
+        if trial.method == family:
+            return method.release(prepared, self._curator(trial))
+        # The variants answer differently from the same measurements, so those are taken once.
+        measured = cached(trial._replace(method=family), ready)
+        return Release(
+            measured.partition,
+            measured.noisy,
+            prepared.density() if trial.method == ForecastAlone.name else None,
+        )
 
     def _prepare(self, name: str, period: int, _ready: bool) -> tuple[Method, Any]:
         if name in self.histories:
@@ -126,7 +150,7 @@ class Simulation:
         return method, method.prepare(clock(period))
 
     def _curator(self, trial: Trial) -> PreviewCurator:
-        seed = zlib.crc32(repr(trial._replace(method=_family(trial.method))).encode())
+        seed = zlib.crc32(repr(trial).encode())
         counts = self.dataset.counts.raster(trial.period)
         return PreviewCurator(counts, Budget(epsilon=trial.epsilon), np.random.default_rng(seed))
 

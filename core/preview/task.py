@@ -11,7 +11,7 @@ from veilgrid.core.errors import VeilgridError
 
 Result = TypeVar("Result")
 
-_PAINTING_SECONDS = 0.12  # the browser needs the processor too, just after Python has answered
+_PAINTING_SECONDS = 0.2  # the browser needs the processor too, just after Python has answered
 _LONGEST_WAIT_SECONDS = 0.5
 _quiet_until: dict[int, float] = {}  # by thread
 

@@ -12,13 +12,14 @@ from veilgrid.core.methods import METHODS
 from veilgrid.core.partition import Partition
 from veilgrid.core.preview.dataset import Dataset
 from veilgrid.core.preview.history import Forecasts
-from veilgrid.core.preview.panels import merged_panel, privacy_badge, truth_panel
+from veilgrid.core.preview.panels import difference_panel, merged_panel, privacy_badge, truth_panel
 from veilgrid.core.preview.task import Task
 from veilgrid.core.preview.views import Panel
 
 CHOICES = {
     "Predicted": {"predicted": "Predicted partition", "forecast": "Forecast"},
     "Actual": {"merged": "Actual partition", "truth": "True density"},
+    "Both": {"differ": "Where they differ"},
 }
 
 
@@ -85,6 +86,8 @@ class Training:
                 *badge,
             )
         partition = Partition.from_nodes(merging.predicted_leaves(forecast), forecast.side)
+        if key == "differ":
+            return difference_panel(truth, partition)
         view = scale.regions(partition, partition.totals(forecast.density()), "Forecast", {})
         return Panel(key, view, f"{len(partition):,} regions, predicted before the period began", *badge)
 

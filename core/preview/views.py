@@ -23,7 +23,10 @@ RAW_BADGE = "Raw data: not for sharing"
 
 @dataclass(frozen=True)
 class View:
-    """With no `boxes`, the arrays have an entry for every cell. `signed` shades run from -SHADES."""
+    """With no `boxes`, the arrays have an entry for every cell. `signed` shades run from -SHADES.
+
+    In an unsigned view, the first of `numbers` is the count that the shade shows the density of.
+    """
 
     boxes: Ints | None
     shade: Ints
@@ -53,15 +56,15 @@ class Scale:
 
     @classmethod
     def fitting(cls, density: Array, cell_km2: float) -> "Scale":
-        """The scale for a busy period. Its top is the density that nine in ten of its rows are under."""
+        """The scale for a busy period. Its top is the density that 97% of its rows are under."""
         values = np.sort(density[density > 0], axis=None)
-        top = values[np.searchsorted(values.cumsum(), 0.9 * values.sum())] if len(values) else 1
+        top = values[np.searchsorted(values.cumsum(), 0.97 * values.sum())] if len(values) else 1
         return cls(max(float(top), 2.0), cell_km2)
 
     def cells(self, raster: Array, name: str) -> View:
         """A raster, cell by cell."""
         filled = np.flatnonzero(raster)
-        if len(filled) > raster.size // 4:
+        if len(filled) > raster.size // 3:
             return self._view(None, raster.ravel(), raster.ravel(), name)
         y, x = np.divmod(filled, len(raster))
         return self._view(np.column_stack([x, y, x + 1, y + 1]), raster[y, x], raster[y, x], name)
@@ -71,15 +74,12 @@ class Scale:
         from scipy.ndimage import gaussian_filter  # slow to import
 
         density = gaussian_filter(counts.astype(np.float32), _SMOOTHING_CELLS, radius=6)
-        view = self._view(None, counts.ravel(), density.ravel(), "True count")
-        return replace(
-            view, numbers={"True count": counts.ravel(), "Per km², smoothed": view.numbers["Per km²"]}
-        )
+        return self.cells(density, "Smoothed count")
 
     def regions(self, partition: Partition, counts: Array, name: str, others: dict[str, Array]) -> View:
         """A partition's counts. `others` are further numbers for the tooltip."""
         view = self._view(partition.boxes, counts, counts / partition.cells, name)
-        return replace(view, numbers={name: counts, **others} | view.numbers, borders=True)
+        return replace(view, numbers=view.numbers | others, borders=True)
 
     def errors(self, partition: Partition, estimate: Floats, truth: Floats) -> View:
         """How far each region's estimate is over or under its true count, by density."""
@@ -91,8 +91,7 @@ class Scale:
         return View(partition.boxes, shade, numbers, "error per km²", ticks, signed=True, borders=True)
 
     def _view(self, boxes: Ints | None, counts: Array, density: Array, name: str) -> View:
-        numbers = {name: counts, "Per km²": density / self.cell_km2}
-        return View(boxes, self._shade(density), numbers, "count per km²", self._ticks())
+        return View(boxes, self._shade(density), {name: counts}, "count per km²", self._ticks())
 
     def _shade(self, density: Array) -> Ints:
         place = 1 + np.log10((density / self.top).astype(np.float32).clip(1e-9, 1)) / _DECADES
@@ -114,7 +113,7 @@ def difference(merged: Partition, predicted: Partition) -> View:
     boxes = np.concatenate(finer)
     in_merged, in_predicted = (size[boxes[:, 1], boxes[:, 0]] for size in sizes)
     levels = quadtree.level(in_merged) - quadtree.level(in_predicted)
-    shade = (SHADES * (levels / (_LEVELS_APART + 1)).clip(-0.75, 0.75)).astype(np.int8)
+    shade = (SHADES * 0.6 * (levels / _LEVELS_APART).clip(-1, 1)).astype(np.int8)
     numbers = {"Cells in merged region": in_merged, "Cells in predicted region": in_predicted}
-    ticks = (0.12, "coarser"), (0.5, "same"), (0.88, "finer")
+    ticks = (0.15, "coarser"), (0.5, "same"), (0.85, "finer")
     return View(boxes, shade, numbers, "predicted is", ticks, signed=True, borders=True)
