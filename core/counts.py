@@ -14,7 +14,7 @@ from veilgrid.core.arrays import Floats, Ints
 from veilgrid.core.grid import Grid
 from veilgrid.core.periods import Periods
 
-_BYTES_IN_MEMORY = 64 << 20
+_BYTES_IN_MEMORY = 16 << 20
 _ENTRY = np.dtype([("cell", np.uint32), ("count", np.uint32)])
 
 
