@@ -199,7 +199,7 @@ def _area_map(session: Session) -> None:
             session.choose(bounds=area_of(polygon(event["points"])))
 
     ground = Ground(synthetic=not session.choice.files)
-    hint = "Rows outside the area are left out."
+    hint = f"{session.choice.name}. Rows outside the area are left out."
     show_map(
         around,
         [overview],
@@ -227,7 +227,7 @@ def _summary(session: Session, found: Inspection) -> None:
                 "rows in use": len(dataset.points),
                 "outside the area or span": found.rows - len(dataset.points),
                 "skipped": skipped,
-                "periods": len(dataset.periods),
+                "periods" if len(dataset.periods) > 1 else "period": len(dataset.periods),
             }
         )
     if len(dataset.periods) > 1:

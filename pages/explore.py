@@ -72,6 +72,9 @@ def page() -> None:
 def _history(session: Session, simulation: Simulation, shown: Trial) -> None:
     """How far learning has come, and at which ε."""
     total = len(simulation.dataset.periods)
+    if total == 1:
+        st.caption("The rows make one period, so there is no history for a forecast to learn from.")
+        return
     with st.container(
         horizontal=True, wrap=False, vertical_alignment="center", height=28, border=False, key="history"
     ):

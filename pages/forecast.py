@@ -12,7 +12,7 @@ from veilgrid.ui import charts
 from veilgrid.ui.epsilon import epsilon_choice
 from veilgrid.ui.map import MapState, Timeline, show_map
 from veilgrid.ui.session import Session, with_data
-from veilgrid.ui.widgets import live, raw_badge, remember, span_choice
+from veilgrid.ui.widgets import live, raw_badge, remember, say, span_choice
 
 _SOURCES = {Veilgrid.name: "Noisy releases (private)", Paper.name: "Exact counts (not private)"}
 _SCORES = {
@@ -29,6 +29,9 @@ _SCORES = {
 
 def page() -> None:
     session = with_data()
+    if len(session.dataset().periods) == 1:
+        say("The rows make one period, so there is nothing earlier to forecast from.", "info")
+        return
     training = remember("training", session.dataset(), lambda: Training(session.dataset(), create_method))
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
         model = st.selectbox("Model", FORECASTERS, format_func=_label, key="model", persist_state="session")
@@ -69,8 +72,7 @@ def _results(session: Session, training: Training) -> None:
     main = st.container(horizontal=True, wrap=False)
     left, side = main.container(), main.container(width=430, gap="xsmall")
     if run is None or not run.losses:
-        if running:
-            left.progress(0, "Loading the model…")
+        left.progress(0, "Loading the model…" if running else "Stopped before the first period.")
         return
     with left:
         _maps(session, training, run, follow=running)

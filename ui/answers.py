@@ -28,7 +28,8 @@ def show_answers(simulation: Simulation, shown: Trial, shapes: Shapes) -> None:
         return
     estimate, low, high = simulation.answer(shown, analysis.place)
     figures({"true": analysis.truth(), f"estimated ({low:,.0f} to {high:,.0f})": estimate})
-    tab = tabs("answers tab", "Methods", "By ε", "Over time", "All shapes")
+    over_time = ["Over time"] if len(simulation.dataset.periods) > 1 else []
+    tab = tabs(f"answers tab {over_time}", "Methods", "By ε", *over_time, "All shapes")
 
     def start(work: Callable[[Task[Any]], None]) -> Task[None]:
         key = analysis, tab, simulation.readiness(shown.period)
@@ -38,7 +39,9 @@ def show_answers(simulation: Simulation, shown: Trial, shapes: Shapes) -> None:
         analysis.answer_now()
         task = start(analysis.work_on_rows)
         live(lambda: st.html(_methods_table(analysis.rows(), analysis.truth(), task.running)), task)
-        if shown.epsilon != simulation.epsilon:
+        if not all(simulation.readiness(shown.period)):
+            st.caption("Until learning reaches this period, a forecasting method answers with no history.")
+        elif shown.epsilon != simulation.epsilon and over_time:
             st.caption(
                 f"The forecast was learnt at ε = {simulation.epsilon:g}. **Replay** for a like-for-like test."
             )

@@ -77,10 +77,8 @@ def column_choices(session: Session, resolved: ReadOptions | None) -> None:
             placeholder=hint,
         )
 
-    first, more = (
-        st.container(gap="xsmall"),
-        st.expander("More ways to read it", expanded=resolved is None).grid(2, min_column_width=100),
-    )
+    first = st.container(gap="xsmall")
+    more = st.expander("More ways to read it", expanded=resolved is None).grid(2, min_column_width=100)
     with more:
         for name, (label, orders) in _ORDERS.items():
             select(name, label, orders)

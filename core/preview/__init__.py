@@ -1,1 +1,1 @@
-"""What the app shows to the data's holder. It all uses raw data and seeded noise: none of it is a release."""
+"""The logic behind the app's pages. A preview uses raw data and seeded noise, so none of it is a release."""

@@ -1,4 +1,4 @@
-"""A store's releases as maps and series. Unlike the rest of this package, it never sees raw data."""
+"""A store's releases as maps and series. It never sees raw data."""
 
 from functools import lru_cache
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from veilgrid.core.belief import Belief
 from veilgrid.core.places import Places
 from veilgrid.core.preview.task import Task
 from veilgrid.core.preview.views import Panel, Scale
@@ -73,10 +72,7 @@ class Releases:
     def _sum(self, indices: range, task: Task[Any] | None = None) -> None:
         # One read a period, so that a long store is never kept from its writer.
         for done, index in enumerate(indices, 1):
-            period = self._read(index, False)
-            self.volume[index] = (
-                period.model.mean[0] if isinstance(period.model, Belief) else period.measured.noisy.sum()
-            )
+            (self.volume[index],) = self._read(index, False).estimates(self.store.grid.bounds)
             if task:
                 task.report(done / len(indices))
 

@@ -12,6 +12,7 @@ from veilgrid.core.partition import Partition
 
 SHADES = 127
 _DECADES = 3.0
+_HEADROOM = 1.5  # single cells run denser than the smoothed map
 _SMOOTHING_CELLS = 1.8
 _LEVELS_APART = 3  # two partitions differ fully where one's regions are 4³ times the other's
 
@@ -56,10 +57,10 @@ class Scale:
 
     @classmethod
     def fitting(cls, density: Array, cell_km2: float) -> "Scale":
-        """The scale for a busy period. Its top is the density that 97% of its rows are under."""
-        values = np.sort(density[density > 0], axis=None)
-        top = values[np.searchsorted(values.cumsum(), 0.97 * values.sum())] if len(values) else 1
-        return cls(max(float(top), 2.0), cell_km2)
+        """The scale for a busy period. It goes by where 97% of the rows are, not by the one busiest cell."""
+        values = np.sort(_smooth(density.clip(0)), axis=None)
+        top = values[np.searchsorted(values.cumsum(), 0.97 * values.sum())]
+        return cls(max(_HEADROOM * float(top), 0.5), cell_km2)
 
     def cells(self, raster: Array, name: str) -> View:
         """A raster, cell by cell."""
@@ -71,10 +72,7 @@ class Scale:
 
     def smoothed(self, counts: Ints) -> View:
         """Lone rows are too small to see in their cells, so each is spread over its neighbours."""
-        from scipy.ndimage import gaussian_filter  # slow to import
-
-        density = gaussian_filter(counts.astype(np.float32), _SMOOTHING_CELLS, radius=6)
-        return self.cells(density, "Smoothed count")
+        return self.cells(_smooth(counts), "Smoothed count")
 
     def regions(self, partition: Partition, counts: Array, name: str, others: dict[str, Array]) -> View:
         """A partition's counts. `others` are further numbers for the tooltip."""
@@ -117,3 +115,9 @@ def difference(merged: Partition, predicted: Partition) -> View:
     numbers = {"Cells in merged region": in_merged, "Cells in predicted region": in_predicted}
     ticks = (0.15, "coarser"), (0.5, "same"), (0.85, "finer")
     return View(boxes, shade, numbers, "predicted is", ticks, signed=True, borders=True)
+
+
+def _smooth(raster: Array) -> Floats:
+    from scipy.ndimage import gaussian_filter  # slow to import
+
+    return gaussian_filter(raster.astype(np.float32), _SMOOTHING_CELLS, radius=6)
