@@ -18,7 +18,7 @@ from veilgrid.core.preview.task import Task
 from veilgrid.core.workload import QUERY_SIDES
 from veilgrid.ui.epsilon import EPSILONS
 from veilgrid.ui.session import Session, with_data
-from veilgrid.ui.widgets import csv_button, raw_badge, remember, say, span_choice, tabs, task_progress
+from veilgrid.ui.widgets import csv_button, raw_badge, remember, say, span_choice, split, tabs, task_progress
 
 _BY_SIZE, _BY_EPSILON, _REVERSE = "Error by query size", "Error by ε", "Which ε do I need?"
 _USUAL = [Veilgrid.name, "ug", "ag", "quad-opt", "unbalanced", "privtree"]
@@ -28,8 +28,7 @@ _SCORED_PERIODS = 12
 def page() -> None:
     session = with_data()
     tasks: dict[bool, Task[pd.DataFrame]] = remember("comparisons", session.dataset(), dict)
-    main = st.container(horizontal=True, wrap=False, gap="medium")
-    side, results = main.container(width=270), main.container()
+    results, side = split(270, side_first=True)
     with results:
         tab = tabs("compare tab", _BY_SIZE, _BY_EPSILON, _REVERSE)
     reverse = tab == _REVERSE

@@ -30,6 +30,7 @@ from veilgrid.ui.widgets import (
     remember,
     say,
     show_refusal,
+    split,
     tabs,
 )
 
@@ -39,8 +40,7 @@ _SIDES = (64, 128, 256, 512)
 
 def page() -> None:
     session = current()
-    main = st.container(horizontal=True, wrap=False, gap="medium")
-    side, view = main.container(width=440, gap="xsmall"), main.container(gap="xsmall")
+    view, side = split(440, side_first=True)
     with view:
         show_refusal()
     with side:

@@ -10,7 +10,7 @@ from veilgrid.ui.epsilon import epsilon_slider, meaning
 from veilgrid.ui.map import Timeline, show_map
 from veilgrid.ui.session import Session, with_data
 from veilgrid.ui.shape_tools import shape_tools
-from veilgrid.ui.widgets import live
+from veilgrid.ui.widgets import live, split
 
 _GUIDE = """
 ##### Ask the map a question
@@ -26,10 +26,9 @@ def page() -> None:
     simulation = session.simulation()
     dataset, state = simulation.dataset, session.map
     shown = Trial(Veilgrid.name, min(state.period, len(dataset.periods) - 1), session.epsilon, session.draw)
-    main = st.container(horizontal=True, wrap=False)
-    left, side = main.container(gap="xxsmall"), main.container(width=356, gap="xsmall")
+    left, side = split(356)
     with left:
-        controls = st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="medium")
+        controls = st.container(horizontal=True, vertical_alignment="center")
         offered = choices(simulation)
         state.views = [
             key if any(key in group for group in offered.values()) else "noisy" for key in state.views
@@ -55,7 +54,7 @@ def page() -> None:
     with controls:
         with st.container(width=330):
             epsilon_slider(session)
-        st.container().markdown(meaning(session.epsilon))
+        st.container(key="meaning").markdown(meaning(session.epsilon))
         st.button(
             "Redraw noise",
             icon=":material/casino:",

@@ -12,7 +12,7 @@ from veilgrid.ui import charts
 from veilgrid.ui.epsilon import epsilon_choice
 from veilgrid.ui.map import MapState, Timeline, show_map
 from veilgrid.ui.session import Session, with_data
-from veilgrid.ui.widgets import live, raw_badge, remember, say, span_choice
+from veilgrid.ui.widgets import live, raw_badge, remember, say, span_choice, split
 
 _SOURCES = {Veilgrid.name: "Noisy releases (private)", Paper.name: "Exact counts (not private)"}
 _SCORES = {
@@ -33,7 +33,7 @@ def page() -> None:
         say("The rows make one period, so there is nothing earlier to forecast from.", "info")
         return
     training = remember("training", session.dataset(), lambda: Training(session.dataset(), create_method))
-    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         model = st.selectbox("Model", FORECASTERS, format_func=_label, key="model", persist_state="session")
         method = st.selectbox(
             "Learns from", _SOURCES, format_func=_SOURCES.__getitem__, key="source", persist_state="session"
@@ -69,8 +69,7 @@ def page() -> None:
 def _results(session: Session, training: Training) -> None:
     assert training.task
     run, running = training.latest, training.task.running
-    main = st.container(horizontal=True, wrap=False)
-    left, side = main.container(), main.container(width=430, gap="xsmall")
+    left, side = split(430)
     if run is None or not run.losses:
         left.progress(0, "Loading the model…" if running else "Stopped before the first period.")
         return

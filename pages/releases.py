@@ -19,7 +19,7 @@ from veilgrid.ui.map import Ground, MapState, Timeline, show_map
 from veilgrid.ui.server import given_paths
 from veilgrid.ui.shape_tools import OUTSIDE, shape_tools
 from veilgrid.ui.store_tools import export_buttons
-from veilgrid.ui.widgets import chart_when_done, csv_button, facts, figures, live, remember, say, tabs
+from veilgrid.ui.widgets import chart_when_done, csv_button, facts, figures, live, remember, say, split, tabs
 
 _GUIDE = """
 ##### How many were here?
@@ -58,8 +58,8 @@ def _show(releases: Releases) -> None:
     )
     index = min(max(state.period, 0), len(releases.starts) - 1)
     key = state.views[0] if state.views[0] in releases.views else NOISY
-    main = st.container(horizontal=True, wrap=False)
-    with main.container(gap=None):
+    main, side = split(380)
+    with main:
         show_map(
             store.grid,
             [releases.panel(key, index)],
@@ -73,7 +73,7 @@ def _show(releases: Releases) -> None:
             hint=f"Differentially private: ε = {epsilon:g} a period, for each {store.parameters.unit}",
         )
         live(tuple, releases.summing, seconds=2)
-    with main.container(width=380, gap="xsmall"):
+    with side:
         tab = tabs("viewer tab", "Ask", "Download", "Privacy")
         if tab == "Ask":
             _ask(releases, state.shapes, key, index)

@@ -27,7 +27,7 @@ def show_answers(simulation: Simulation, shown: Trial, shapes: Shapes) -> None:
         say(OUTSIDE, "warning")
         return
     estimate, low, high = simulation.answer(shown, analysis.place)
-    figures({"true": analysis.truth(), f"estimated ({low:,.0f} to {high:,.0f})": estimate})
+    figures({"true": analysis.truth(), f"estimate (90%: {low:,.0f}–{high:,.0f})": estimate})
     over_time = ["Over time"] if len(simulation.dataset.periods) > 1 else []
     tab = tabs(f"answers tab {over_time}", "Methods", "By ε", *over_time, "All shapes")
 
@@ -117,4 +117,6 @@ def _method_row(row: Row, truth: int, reach: float) -> str:
             f"{row.typical_error:,.{int(row.typical_error < 100)}f}",
         )
     ours = ' class="vg-ours"' if method is Veilgrid else ""
-    return f"<tr{ours}><td>{html.escape(method.label)}{mark}" + "".join(f"<td>{cell}" for cell in cells)
+    about = html.escape((method.__doc__ or "").partition("\n")[0])
+    name = f'<td title="{about}">{html.escape(method.label)}{mark}'
+    return f"<tr{ours}>{name}" + "".join(f"<td>{cell}" for cell in cells)

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.periods import FIRST_YEAR, LAST_YEAR
@@ -212,3 +213,12 @@ def chart_when_done(task: Task[Any], chart: Callable[[Any], Any], height: int) -
                 st.altair_chart(chart(task.result), height=height - 8, width="stretch")
 
     live(draw, task)
+
+
+def split(side_width: int, *, side_first: bool = False) -> tuple[DeltaGenerator, DeltaGenerator]:
+    """The main part of a page and a panel beside it, which a narrow window stacks."""
+    row = st.container(horizontal=True)
+    if side_first:
+        side = row.container(width=side_width, gap="xsmall")
+        return row.container(key="main", gap="xsmall"), side
+    return row.container(key="main", gap="xxsmall"), row.container(width=side_width, gap="xsmall")
