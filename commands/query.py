@@ -34,6 +34,7 @@ from veilgrid.core.writing import TABLE_FORMATS, check_destination, write_csv, w
 )
 @click.option("--date-order", type=click.Choice(DATE_ORDERS), help="For dates such as 4/1/2014 in --queries.")
 @click.option("--encoding", metavar="NAME", help="Of --queries, such as cp1251.")
+@click.option("--sheet", metavar="NAME", help="The workbook's sheet or GeoPackage's layer.")
 def command(
     store: str,
     queries: str | None,
@@ -52,7 +53,7 @@ def command(
     if out:
         check_destination(out, list(TABLE_FORMATS))
     opened = Store(store)
-    reading = ReadOptions(date_order=options.pop("date_order"), encoding=options.pop("encoding"))
+    reading = ReadOptions(**{name: options.pop(name) for name in ("date_order", "encoding", "sheet")})
     when = When(**{name: options.pop(name) for name in ("period", "start", "end", "days", "hours")})
     where = queries or districts or [text.strip("[]() ").split(",") for text in rectangles] or None
     with progress_bars() as progress, warnings.catch_warnings(record=True) as notes:

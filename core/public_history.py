@@ -20,8 +20,11 @@ def read_public_history(
         return []
     if store:
         with store.contents() as contents:
-            if contents.history_span() is None:
-                raise VeilgridError("Public history can be given only when a store is created.")
+            kept = contents.history_span()
+        if kept is None or kept != _span(_periods(_open(options, reading), options, parameters)):
+            raise VeilgridError(
+                "Public history can be given only when a store is created, and cannot change."
+            )
         return []
     source = _open(options, reading)
     periods = _periods(source, options, parameters)
@@ -31,6 +34,10 @@ def read_public_history(
         raise VeilgridError("No row of the public history lies in the area and its span.")
     edges = to_seconds(periods.edges).tolist()
     return [(edges[index], edges[index + 1], pack_raster(raster)) for index, raster in enumerate(counts)]
+
+
+def _span(periods: Periods) -> Span:
+    return Span(*to_seconds(periods.edges[[0, -1]]).tolist())
 
 
 def _open(options: PublishOptions, reading: ReadOptions) -> Source:

@@ -12,6 +12,7 @@ from veilgrid.core.errors import VeilgridError
 from veilgrid.core.grid import DEFAULT_SIDE, Grid
 from veilgrid.core.methods import METHODS
 from veilgrid.core.periods import Periods, parse_length, parse_time, parse_zone
+from veilgrid.core.places import as_rectangles
 from veilgrid.core.reading import ReadOptions
 from veilgrid.core.store.limits import Limits
 from veilgrid.core.store.parameters import Parameters
@@ -64,8 +65,10 @@ class PublishOptions:
             raise VeilgridError("Protect either rows (--unit row) or people (--person), not both.")
         if self.max_per_period is not None and not isinstance(self.max_per_period, Integral):
             raise VeilgridError(f"--max-per-period must be a whole number, not {self.max_per_period!r}.")
-        if self.bounds is not None and len(self.bounds) != 4:
-            raise VeilgridError("The bounds are four numbers: west, south, east, north.")
+        if self.bounds is not None and len(as_rectangles(self.bounds)) != 1:
+            raise VeilgridError("The bounds are one rectangle: west, south, east, north.")
+        if isinstance(self.outages, str):
+            raise VeilgridError("The outages are a list of spans, even if there is only one.")
         if self.method not in (None, *PUBLISHABLE):
             raise VeilgridError(f"Only {' and '.join(PUBLISHABLE)} may be published, not {self.method!r}.")
         if self.history_span and self.public_history is None:
@@ -152,7 +155,7 @@ class PublishOptions:
 
 def worth_keeping(given: ReadOptions, resolved: ReadOptions) -> ReadOptions:
     """The choices as the user spelt them, with those that were resolved filled in."""
-    return replace(resolved, **_stated(given) | {"zones": resolved.zones})
+    return replace(resolved, **_stated(replace(given, zones=None)))
 
 
 def _stated(options: ReadOptions) -> dict[str, Any]:
@@ -167,7 +170,7 @@ def changed(what: str, kept: object, asked: object) -> VeilgridError:
 
 
 def as_length(length: str | timedelta) -> pd.Timedelta:
-    parsed = parse_length(length) if isinstance(length, str) else pd.Timedelta(length)
+    parsed = parse_length(length) if isinstance(length, str) and length != "0" else pd.Timedelta(length)
     if parsed < pd.Timedelta(0) or parsed % pd.Timedelta(minutes=1):
         raise VeilgridError(f"{length} is not a whole number of minutes.")
     return parsed

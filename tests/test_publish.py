@@ -113,6 +113,9 @@ def test_a_gap_is_filled_without_looking_at_later_periods(tmp_path, monkeypatch)
         (PERSON, "--max-per-period"),
         ({"person": "user", "max_per_period": 1}, "not both"),
         (PERSON | {"max_per_period": 0}, "at least 1"),
+        (PERSON | {"max_per_period": 10**19}, "at most 1,000,000"),
+        ({"bounds": "1,2,3,4"}, "four numbers"),
+        ({"window": "0h", "window_budget": 1}, "at least a minute"),
         ({"bounds": None}, "never read from the data"),
         ({"epsilon": None}, "--epsilon"),
         ({"epsilon": float("nan")}, "Epsilon must be"),
@@ -284,6 +287,9 @@ def test_public_history_may_not_overlap_the_releases(store):
     publish(store, history_span="2024-03-04T19:30/2024-03-04T23:30", **later)
     starts = [start for (start,) in sql(store, "SELECT start FROM public_history")]
     assert pd.to_datetime(starts, unit="s").hour.tolist() == [20, 21, 22]
+    assert publish(store, history_span="2024-03-04T19:30/2024-03-04T23:30", **later).released == 0
+    with pytest.raises(VeilgridError, match="cannot change"):
+        publish(store, history_span="2024-03-04/2024-03-05", **later)
 
 
 @pytest.mark.parametrize("method", ["veilgrid", "predicted"])

@@ -23,6 +23,8 @@ class Limits:
     def __post_init__(self) -> None:
         if (self.window is None) != (self.window_budget is None):
             raise VeilgridError("Give --window and --window-budget together, as in 24h and 10.")
+        if self.window is not None and not self.window:
+            raise VeilgridError("The window must last at least a minute.")
         for budget in (self.window_budget, self.lifetime_budget):
             if budget is not None and not 0 < budget < math.inf:
                 raise VeilgridError(f"A budget must be a positive number, not {budget}.")

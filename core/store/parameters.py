@@ -11,6 +11,7 @@ from veilgrid.core.noise import Budget
 from veilgrid.core.periods import Periods, parse_time
 from veilgrid.core.store.times import describe_length, from_seconds
 
+MAX_CAP = 1_000_000
 _HOUR = pd.Timedelta(hours=1)
 
 
@@ -32,7 +33,8 @@ class Parameters:
             raise VeilgridError("A period must last at least a minute.")
         if self.start != self.start.replace(microsecond=0, nanosecond=0):
             raise VeilgridError("The start must be a whole second.")
-        _ = self.budget  # checks epsilon and the cap
+        if self.budget.sensitivity > MAX_CAP:
+            raise VeilgridError(f"--max-per-period may be at most {MAX_CAP:,}.")
 
     @property
     def unit(self) -> str:
