@@ -88,24 +88,24 @@ def test_rows_lost_to_a_cap_count_as_error(points):
 
 def marks(rows):
     table = pd.DataFrame(
-        rows, columns=["method", "epsilon", "size", "rounded", "repeat", "relative", "absolute"]
+        rows, columns=["method", "epsilon", "size", "rounding", "repeat", "relative", "absolute"]
     )
     return table.assign(label=table.method, private=True)
 
 
 def test_the_better_of_rounded_and_plain_answers_counts():
-    rows = [("ag", 1, "q1", False, 0, 4, 1), ("ag", 1, "q1", False, 1, 4, 3)]
-    rows += [("ag", 1, "q1", True, 0, 1, 5), ("ag", 1, "q1", True, 1, 5, 5)]
+    rows = [("ag", 1, "q1", "none", 0, 4, 1), ("ag", 1, "q1", "none", 1, 4, 3)]
+    rows += [("ag", 1, "q1", "poisson", 0, 1, 5), ("ag", 1, "q1", "poisson", 1, 5, 5)]
     summary = evaluation.summarise(marks(rows)).set_index("metric")
     assert summary.error.to_dict() == {"relative": 3, "absolute": 2}
-    assert summary.rounded.to_dict() == {"relative": True, "absolute": False}
+    assert summary.rounding.to_dict() == {"relative": "poisson", "absolute": "none"}
     assert summary.spread["absolute"] == pytest.approx(2**0.5)
 
 
 def test_gains_take_the_best_private_rival_size_by_size():
     errors = {"veilgrid": (1, 1), "ug": (2, 50), "ag": (9, 8), "unbalanced": (0.1, 0.1)}
     rows = [
-        (name, 1, size, True, 0, e, e)
+        (name, 1, size, "none", 0, e, e)
         for name, pair in errors.items()
         for size, e in zip(("q1", "q2"), pair, strict=True)
     ]
@@ -117,7 +117,7 @@ def test_gains_take_the_best_private_rival_size_by_size():
 @pytest.mark.parametrize(("target", "needed"), [(0.5, 0.2), (50, 0.01), (1e-4, np.nan)])
 def test_the_epsilon_for_an_error_is_read_off_the_curve(target, needed):
     summary = evaluation.summarise(
-        marks([("ag", e, "q1", True, 0, 0.1 / e, 1) for e in evaluation.EPSILON_LADDER])
+        marks([("ag", e, "q1", "poisson", 0, 0.1 / e, 1) for e in evaluation.EPSILON_LADDER])
     )
     assert evaluation.epsilon_needed(summary, target).epsilon.item() == pytest.approx(needed, nan_ok=True)
 

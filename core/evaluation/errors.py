@@ -70,15 +70,16 @@ def errors_by_period(
 
 
 def mark(release: Release, quiz: Quiz, intervals: bool = False) -> Iterator[dict[str, Any]]:
-    """Mean errors by query size. Rounding alone lowers them, so plain sums are marked both ways."""
+    """Mean errors by query size. Rounding alone lowers them, so plain sums are marked in each way."""
     estimate = release.estimate(quiz.boxes)
-    for rounded, answers in (
-        {True: estimate} if release.belief else {False: estimate, True: median_count(estimate)}
-    ).items():
+    choices = {"median": estimate}
+    if not release.belief:
+        choices = {"none": estimate, "poisson": median_count(estimate, 1), "median": median_count(estimate)}
+    for rounding, answers in choices.items():
         error = np.abs(answers - quiz.truth)
         scores = {"relative": error / quiz.base, "absolute": error}
         if intervals and release.belief:
             _, low, high = release.belief.box_moments(quiz.boxes).answers()
             scores |= {"coverage": (low <= quiz.truth) & (quiz.truth <= high), "width": high - low}
         for size, *means in zip(quiz.sizes, *map(quiz.by_size, scores.values()), strict=True):
-            yield {"size": size, "rounded": rounded} | dict(zip(scores, means, strict=True))
+            yield {"size": size, "rounding": rounding} | dict(zip(scores, means, strict=True))

@@ -66,7 +66,7 @@ def train(
         scores = None
         if period in scored:
             marks = pd.DataFrame(mark(release, protocol.quiz(points, period, 0)))
-            errors = marks.groupby("rounded")[list(METRICS)].mean().iloc[-1]
+            errors = marks[marks.rounding == "median"][list(METRICS)].mean()
             scores = _partition_scores(forecast, raster) | {metric: errors[metric] for metric in METRICS}
         loss = getattr(runner.forecaster, "loss", None)
         yield Lesson(

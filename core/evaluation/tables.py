@@ -14,16 +14,16 @@ def summarise(errors: pd.DataFrame) -> pd.DataFrame:
     """One row for each method, label, private, epsilon, size and metric.
 
     `error` is the mean over periods and repeats, and `spread` the standard deviation over repeats.
-    `rounded` says whether rounded answers did better, and so were the ones counted.
+    `rounding` says which way of rounding the answers did best, and so was counted.
     """
     keys = [*_ENTRANT, "epsilon", "size"]
-    runs = errors.groupby([*keys, "rounded", "repeat"], sort=False)[list(METRICS)].mean()
+    runs = errors.groupby([*keys, "rounding", "repeat"], sort=False)[list(METRICS)].mean()
     long = runs.rename_axis(columns="metric").stack()
     both = (
-        long.groupby([*keys, "metric", "rounded"], sort=False).agg(error="mean", spread="std").reset_index()
+        long.groupby([*keys, "metric", "rounding"], sort=False).agg(error="mean", spread="std").reset_index()
     )
     best = both.loc[both.groupby([*keys, "metric"], sort=False).error.idxmin()]
-    return best[[*keys, "metric", "error", "spread", "rounded"]].reset_index(drop=True)
+    return best[[*keys, "metric", "error", "spread", "rounding"]].reset_index(drop=True)
 
 
 def gains(summary: pd.DataFrame, rivals: tuple[str, ...] = RIVALS) -> pd.DataFrame:
