@@ -167,7 +167,7 @@ def main():
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", nargs="?", type=Path, default=UBER)
-    parser.add_argument("--moves", type=int, default=11)
+    parser.add_argument("--moves", type=int, default=9)
     file, moves = vars(parser.parse_args()).values()
     server = [sys.executable, __file__, "--serve"]
     quiet = ["--server.address=127.0.0.1", "--server.headless=true", "--browser.gatherUsageStats=false"]

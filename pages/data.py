@@ -46,7 +46,7 @@ def page() -> None:
     with side:
         _origin(session)
     found = None
-    with view:
+    with view.container():
         try:
             found = session.inspection()
         except VeilgridError as error:
@@ -189,8 +189,11 @@ def _periods(session: Session, found: Inspection) -> None:
 def _area_map(session: Session) -> None:
     grid, found = session.grid(), session.inspection()
     around = surroundings(Grid(*session.suggested_area()), grid)
-    key = session.choice.files, session.choice.demo, session.choice.reading, around
-    overview = remember("overview", key, lambda: overview_panel(session.source(), found, around))
+    key = session.choice.origin, around
+    with st.container():
+        overview = remember(
+            "overview", key, lambda: overview_panel(session.source(), found, around), "Mapping the rows…"
+        )
     shapes = Shapes()
     shapes.add(rectangle(*grid.bounds), "Area")
 
@@ -219,8 +222,8 @@ def _lines_below(found: Inspection) -> int:
 
 
 def _summary(session: Session, found: Inspection) -> None:
-    dataset = session.dataset()
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with st.container():
+        dataset = session.dataset()
         skipped = sum(entry.rows for entry in found.skipped)
         figures(
             {

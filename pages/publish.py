@@ -43,20 +43,12 @@ def page() -> None:
         return
     session = with_data()
     task: Task[Publication] | None = st.session_state.get("publishing")
-    left, right = st.columns(2, gap="large")
     if task and task.running:
         task_progress(task, "Publishing…")
         return
+    left, right = st.columns(2, gap="large")
     with left:
-        stem = re.sub(r"\W+", "-", session.choice.name.rsplit(".", 1)[0].lower())[:60]
-        path = Path(
-            st.text_input(
-                "**Store**: the one file that holds the releases and their ledger",
-                str(Path.cwd() / f"{stem}.veilgrid"),
-                key=f"store {stem}",
-                **_KEPT,
-            ).strip()
-        ).expanduser()
+        path = _store_path(session)
         store = Store.find(path)
         options = _later_run(session, store) if store else _first_run(session)
     with right:
@@ -74,6 +66,14 @@ def page() -> None:
             st.markdown(
                 "##### The guarantee\nChoose what is protected, and the promise appears here in plain words."
             )
+
+
+def _store_path(session: Session) -> Path:
+    stem = re.sub(r"\W+", "-", session.choice.name.rsplit(".", 1)[0].lower())[:60]
+    usual = str(Path.cwd() / f"{stem}.veilgrid")
+    about = "The one file that holds the releases and their ledger. An existing store is added to."
+    typed = st.text_input("Store", usual, key=f"store {stem}", help=about, **_KEPT)
+    return Path(typed.strip() or usual).expanduser()
 
 
 def _first_run(session: Session) -> dict[str, Any] | None:
@@ -100,19 +100,21 @@ def _first_run(session: Session) -> dict[str, Any] | None:
 
 
 def _later_run(session: Session, store: Store) -> dict[str, Any] | None:
-    end = session.dataset().periods.end.tz_localize(None)
-    released = store.end().tz_localize(None)
-    if end <= released or not session.source().has_time:
-        say(
-            f"This store is released up to {released:%Y-%m-%d %H:%M}, and no period is ever drawn twice. "
-            "Open later rows on the Data page to add to it, or name a new store.",
-            "info",
+    """Offers the periods that the rows cover and the store lacks, so that no gap is released as empty."""
+    found, parameters, released = session.inspection(), store.parameters, store.end()
+    if found.start and found.end:
+        first, last = (
+            parameters.last_edge(parse_time(time, store.timezone)) for time in (found.start, found.end)
         )
-        return None
+        if last >= released:
+            say("This store exists. New periods take the area, unit and ε that it was created with.", "info")
+            return _span(session, max(first, released), parameters.next_edge(last))
     say(
-        "This store exists. New periods are added with the area, unit and ε that it was created with.", "info"
+        f"This store is released up to {released:%Y-%m-%d %H:%M}, and no period is ever drawn twice. "
+        "Open later rows on the Data page to add to it, or name a new store.",
+        "info",
     )
-    return _span(session, released, end)
+    return None
 
 
 def _person(session: Session) -> dict[str, Any] | None:
@@ -125,14 +127,15 @@ def _person(session: Session) -> dict[str, Any] | None:
     if not person:
         return None
     reading = replace(session.source().options, person=person)
-    with st.spinner("Counting each person's rows…"):
-        points = remember(
-            "people",
-            (dataset, person),
-            lambda: open_source(choice.rows, reading).points(dataset.grid, dataset.periods),
+
+    def weigh_caps() -> pd.DataFrame:
+        return preview_caps(
+            open_source(choice.rows, reading).points(dataset.grid, dataset.periods), session.epsilon
         )
+
+    with st.container():
         table = remember(
-            "caps", (dataset, person, session.epsilon), lambda: preview_caps(points, session.epsilon)
+            "caps", (dataset, person, session.epsilon), weigh_caps, "Counting each person's rows…"
         )
     best = table.cap.iloc[table.error.argmin()]
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -98,7 +98,8 @@ def _ask(releases: Releases, shapes: Shapes, key: str, index: int) -> None:
         say(OUTSIDE, "warning")
         return
     estimate, low, high = (values[0] for values in period.answers(place.laid))
-    figures({f"90% interval: {low:,.0f} to {high:,.0f}": estimate})
+    where = "in the area; " if place.spills else ""
+    figures({f"{where}90% interval: {low:,.0f} to {high:,.0f}": estimate})
     task = remember(
         "series",
         (releases, place, key, index),

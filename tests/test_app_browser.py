@@ -204,7 +204,7 @@ def test_explore_shapes_are_typed_moved_named_and_kept_between_pages(app, visit,
     assert moved.bounds[0] < 1.97 and moved.area == pytest.approx(0.04 * 0.03, rel=1e-3)
     expect_figure(user, 0, count_in(triangle, rows))
 
-    districts = [shapely.box(1.9, 47.9, 2, 48.1), shapely.Point(2.03, 48).buffer(0.02)]
+    districts = [shapely.box(1.95, 47.97, 2, 48.03), shapely.Point(2.03, 48).buffer(0.02)]
     gpd.GeoDataFrame({"name": ["=West", "Round"]}, geometry=districts, crs=4326).to_file(
         folder / "wards.geojson"
     )
@@ -343,6 +343,16 @@ def test_publish_needs_a_unit_and_a_confirmation_and_keeps_a_ledger(app, visit, 
     store = api.open_store(folder / "trips.veilgrid")
     assert (store.parameters.epsilon, store.parameters.max_per_period) == (0.5, 2)
     assert len(pd.read_csv(user.download("CSV"))) == store.periods().regions.sum()
+
+
+def test_publish_adds_only_the_periods_that_a_store_lacks(app, visit, trips, folder):
+    path, span = folder / "begun.veilgrid", {"start": "2024-03-04", "end": "2024-03-04T21:00"}
+    api.publish(trips, path, bounds=(1.9, 47.9, 2.1, 48.1), grid=32, epsilon=2, unit="row", **span)
+    user = visit(f"{app}/publish")
+    user.fill("Store", path)
+    user.page.get_by_text("These choices may be public").click()
+    user.press("Publish 3 periods")
+    expect(user.page.get_by_text("Spent: ε = 48 over 24 periods")).to_be_visible()
 
 
 def test_the_viewer_answers_from_releases_and_has_no_other_page(visit, folder):

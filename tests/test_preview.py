@@ -61,6 +61,11 @@ def test_true_counts_come_from_the_points_and_answers_near_them(simulation, trip
         assert simulation.answer(Trial(method, 17, 10), place).estimate == pytest.approx(truth[17], rel=0.1)
 
 
+def test_a_shape_knows_when_it_reaches_beyond_the_area():
+    shapes = BOX, shapely.box(*DEMO_BOUNDS), shapely.box(-30.1, 45, -30, 45.01)
+    assert [Place(GRID, shape).spills for shape in shapes] == [False, False, True]
+
+
 def test_shapes_count_across_the_antimeridian():
     rows = pd.DataFrame({"lon": [179.2, 179.8, -179.7, -179.1], "lat": 0.1})
     grid = Grid(179, -1, -179, 1, 16)

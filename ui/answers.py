@@ -27,7 +27,8 @@ def show_answers(simulation: Simulation, shown: Trial, shapes: Shapes) -> None:
         say(OUTSIDE, "warning")
         return
     estimate, low, high = simulation.answer(shown, analysis.place)
-    figures({"true": analysis.truth(), f"estimate (90%: {low:,.0f}–{high:,.0f})": estimate})
+    truth = "true, in the area" if analysis.place.spills else "true"
+    figures({truth: analysis.truth(), f"estimate (90%: {low:,.0f}–{high:,.0f})": estimate})
     over_time = ["Over time"] if len(simulation.dataset.periods) > 1 else []
     tab = tabs(f"answers tab {over_time}", "Methods", "By ε", *over_time, "All shapes")
 
@@ -46,12 +47,7 @@ def show_answers(simulation: Simulation, shown: Trial, shapes: Shapes) -> None:
                 f"The forecast was learnt at ε = {simulation.epsilon:g}. **Replay** for a like-for-like test."
             )
         if Paper.name not in simulation.methods:
-            st.button(
-                "Add the paper's variant (trains a network)",
-                type="tertiary",
-                icon=":material/add:",
-                on_click=simulation.add_paper,
-            )
+            _offer_paper(simulation)
     elif tab == "By ε":
         task = start(analysis.work_on_curve)
         chart_when_done(task, lambda _: charts.error_curve(analysis.curve(), shown.epsilon), _CHART_HEIGHT)
@@ -66,6 +62,13 @@ def show_answers(simulation: Simulation, shown: Trial, shapes: Shapes) -> None:
         st.caption("The band is Veilgrid's 90% interval.")
     else:
         _all_shapes(simulation, shown, shapes)
+
+
+def _offer_paper(simulation: Simulation) -> None:
+    if st.button("Add the paper's variant (trains a network)", type="tertiary", icon=":material/add:"):
+        with st.spinner("Loading the network…"):
+            simulation.add_paper()
+        st.rerun()
 
 
 def _all_shapes(simulation: Simulation, shown: Trial, shapes: Shapes) -> None:

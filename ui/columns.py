@@ -86,9 +86,7 @@ def column_choices(session: Session, resolved: ReadOptions | None) -> None:
             text(name, label, hint)
         if on_loopback():
             text("zones", "Path of a zones file", "for zone ids")
-    names = remember(
-        "columns", (choice.files, choice.reading), lambda: columns_of(choice.rows, choice.reading)
-    )
+    names = remember("columns", choice.origin, lambda: columns_of(choice.rows, choice.reading))
     places = first.container(), first.grid(2, min_column_width=100), more
     for roles, place in zip(({"time": "Time"}, _COORDINATES, _RARER_ROLES), places, strict=True):
         with place:

@@ -1,6 +1,7 @@
 """One browser session's data and settings, which every page works on and no other session sees."""
 
 import shutil
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -45,6 +46,11 @@ class Choice:
     @property
     def name(self) -> str:
         return ", ".join(Path(file).name for file in self.files) or DEMOS[self.demo]
+
+    @property
+    def origin(self) -> Hashable:
+        """The part that decides what the rows are."""
+        return self.files, self.demo, self.reading
 
     @property
     def rows(self) -> Any:
@@ -93,16 +99,14 @@ class Session:
 
     def source(self) -> Source:
         choice = self.choice
-        key = choice.files, choice.demo, choice.reading
-        return remember("source", key, lambda: open_source(choice.rows, choice.reading, guess=True))
+        return remember(
+            "source", choice.origin, lambda: open_source(choice.rows, choice.reading, guess=True), "Opening…"
+        )
 
     def inspection(self) -> Inspection:
         source, choice = self.source(), self.choice
-        return remember(
-            "inspection",
-            (choice.files, choice.demo, choice.reading, choice.timezone),
-            _spinning("Reading the rows…", source.inspect, choice.timezone),
-        )
+        key = choice.origin, choice.timezone
+        return remember("inspection", key, lambda: source.inspect(choice.timezone), "Reading the rows…")
 
     def suggested_area(self) -> tuple[float, float, float, float]:
         bounds = self.inspection().bounds if self.choice.files else DEMO_BOUNDS
@@ -127,7 +131,7 @@ class Session:
             self.map.period = dataset.showcase
             return dataset
 
-        return remember("dataset", self.choice, _spinning("Counting the rows…", read))
+        return remember("dataset", self.choice, read, "Counting the rows…")
 
     def simulation(self) -> Simulation:
         key = self.dataset(), self.history_epsilon, self.forecaster
@@ -178,14 +182,6 @@ def explain_reading(session: Session, error: VeilgridError) -> None:
                 on_click=session.choose,
                 kwargs={"reading": replace(session.choice.reading, date_order=order)},
             )
-
-
-def _spinning(text: str, work: Any, *arguments: Any) -> Any:
-    def run() -> Any:
-        with st.spinner(text):
-            return work(*arguments)
-
-    return run
 
 
 @st.cache_resource(show_spinner=False)

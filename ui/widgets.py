@@ -4,7 +4,7 @@ import functools
 import html
 import io
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from typing import Any, Literal, TypeVar
 
@@ -99,14 +99,18 @@ def bound(
     widget(label, key=key, on_change=action(lambda: keep(st.session_state[key])), **options)
 
 
-def remember(name: str, key: Hashable, make: Callable[[], Value]) -> Value:
-    """What `make` returns, kept for this browser session until `key` changes. What it replaces is stopped."""
+def remember(name: str, key: Hashable, make: Callable[[], Value], doing: str = "") -> Value:
+    """What `make` returns, kept for this browser session until `key` changes. What it replaces is stopped.
+
+    A spinner says what it is `doing`, if that takes a while.
+    """
     kept = st.session_state.get(f"kept {name}")
     if kept is None or kept[0] != key:
         if kept and hasattr(kept[1], "stop"):
             kept[1].stop()
         st.session_state[f"kept {name}"] = None
-        kept = st.session_state[f"kept {name}"] = key, make()
+        with st.spinner(doing) if doing else nullcontext():
+            kept = st.session_state[f"kept {name}"] = key, make()
     value: Value = kept[1]
     return value
 

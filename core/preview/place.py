@@ -34,6 +34,12 @@ class Place:
 
         return lay_shapes(self.grid, [self._geometry], self._support)
 
+    @property
+    def spills(self) -> bool:
+        """Whether part of the shape lies outside the area, where no row is counted."""
+        corners = np.array(self.grid.project(self._geometry.bounds[0::2], self._geometry.bounds[1::2]))
+        return bool(np.abs(corners / self.grid.side - 0.5).max() > 0.5 + 1e-9)
+
     def true_counts(self, points: Points, periods: range) -> Ints:
         """From the exact points, not the cells. A rectangle holds its west and south edges."""
         part = slice(
