@@ -13,7 +13,11 @@ from veilgrid.core.forecast import UNKNOWN_LOOSENESS, Evidence, Forecast
 from veilgrid.core.noise import Measurements, noise_variance
 from veilgrid.core.prior import TINY, Prior, split_moments
 from veilgrid.core.surprise import Surprise
+from veilgrid.core.tallies import Tallies
 from veilgrid.core.tree import Tree, fours, total
+
+# The forecast's errors of shape recur period after period, so an average over periods does not shed them.
+_RECURRENCE = 15
 
 
 class Posterior:
@@ -21,54 +25,46 @@ class Posterior:
 
     def __init__(self, forecast: Forecast, measurements: Measurements) -> None:
         self.forecast = forecast
-        final = measurements.final
-        self.tree = tree = Tree(quadtree.ancestors(measurements.nodes[final]))
-        regions, looks = tree.find(measurements.nodes[final]), tree.find(measurements.nodes[~final])
-        noisy, scale = measurements.noisy[final], measurements.scale[final]
-
+        tallies = Tallies.of(measurements)
+        self.tree = tree = tallies.tree
         self._foreseen = prior = Prior.of(forecast, tree)
-        self._surprise = Surprise(prior, measurements, forecast.side) if len(looks) else None
+        self._surprise = Surprise(prior, tallies, forecast.side) if tallies.looked.any() else None
         if self._surprise:
             prior = prior.plus(self._surprise.mean, self._surprise.variance)
+        self._prior, self._scale = prior, measurements.scale.min()
 
         # What each measurement says of its node's departure from the prior mean, in information form.
-        precision, pull = np.zeros((2, len(tree.nodes)))
-        precision[looks] = 1 / (noise_variance(measurements.scale[~final]) + 1e-6)
-        pull[looks] = precision[looks] * (measurements.noisy[~final] - prior.mean[looks])
-        mean, variance = prior.mean[regions], prior.variance[regions]
-        from veilgrid.core.planning import P
-        tame = variance if not P["site"] else np.where(variance > 4 * scale**2, variance, np.minimum(variance, mean + abs(P["site"]) * mean**2))
-        after, _ = likelihood.posterior(mean, tame, noisy, scale)
-        noise = likelihood.effective_noise(tame, scale)
-        precision[regions], pull[regions] = 1 / noise, (after - mean) * (1 / tame + 1 / noise)
-        if P["site"] < 0:
-            noise = noise_variance(scale) + 1e-6
-            precision[regions], pull[regions] = 1 / noise, (noisy - mean) / noise
+        at, final = tree.find(measurements.nodes), measurements.final
+        self._precision, self._pull = np.zeros((2, len(tree.nodes)))
+        self._precision[at] = 1 / (noise_variance(measurements.scale) + 1e-6)
+        self._pull[at] = self._precision[at] * (measurements.noisy - prior.mean[at])
+        regions, noisy, scale = at[final], measurements.noisy[final], measurements.scale[final]
+        expected, doubt = prior.mean[regions], prior.variance[regions]
 
-        departure, self.variance = _propagate(prior, precision, pull)
-        self._observed, self._noise = prior.mean + pull / precision, 1 / precision
+        # Each round reads a region's measurement against what the other measurements say of that region.
+        centre, spread = expected, doubt
+        for _ in range(2):
+            reading, noise = likelihood.gaussian_reading(centre, spread, noisy, scale)
+            self._precision[regions], self._pull[regions] = 1 / noise, (reading - expected) / noise
+            departure, self.variance = prior.update(self._precision, self._pull)
+            spread = 1 / (1 / self.variance[regions] - 1 / noise).clip(1 / doubt)
+            centre = expected + spread * (departure[regions] / self.variance[regions] - self._pull[regions])
+            centre = np.maximum(centre, 0.1 * expected)
+            spread = np.maximum(spread * np.sqrt(centre / expected).clip(0.3, 3), centre)
 
-        # Each region again, now with all that the other measurements say of it as its prior.
-        others = 1 / (1 / self.variance[regions] - precision[regions]).clip(1 / variance)
-        centre = mean + others * (departure[regions] / self.variance[regions] - pull[regions])
-        centre = np.maximum(centre, 0.1 * mean)
         self.mean = np.zeros(len(tree.nodes))
-        others = np.maximum(others * np.sqrt(centre / mean).clip(0.3, 3), centre)
-        self.mean[regions], self.variance[regions] = likelihood.posterior(centre, others, noisy, scale)
+        self.mean[regions], self.variance[regions] = likelihood.posterior(centre, spread, noisy, scale)
+        self._defer_to(tallies)
         tree.sum_upwards(self.mean)
         # A count above the forecast is put down to the surprise as far as the surprise's variance explains it.
-        blame = 1 - self._foreseen.variance / prior.variance
-        self._unforeseen = blame * (1 - self._foreseen.mean / self.mean).clip(0)
+        blame = (1 - self._foreseen.variance / prior.variance) * (1 - self._foreseen.mean / self.mean).clip(0)
+        self._unforeseen = blame if forecast.age else np.ones(len(blame))
 
     def evidence(self) -> Evidence:
+        precision, pull = self._prior.loosened(_RECURRENCE).gather(self._precision, self._pull)
+        observed, foreseen = self._prior.mean + pull / precision, self._foreseen
         return Evidence(
-            self.forecast.side,
-            self.tree.splits,
-            self._observed,
-            self._noise,
-            self._foreseen.mean,
-            self._foreseen.variance,
-            self.mean,
+            self.forecast.side, self.tree.splits, observed, 1 / precision, foreseen.mean, foreseen.variance, self.mean
         )
 
     def belief(self, support: Bools | None = None) -> Belief:
@@ -84,43 +80,52 @@ class Posterior:
             rows, inner = level.start + np.flatnonzero(below[level]), inner[below[level]]
             if self._surprise and (crowded := unforeseen[inner] > 0.01).any():
                 at, blend = rows[crowded], unforeseen[inner[crowded]]
-                surplus = blend[:, None] * self._surprise.shares(tree.splits[at])
+                surplus = blend[:, None] * self._surprise.shares(tree.splits[at], shares[at] > 0)
                 shares[at] = surplus + (1 - blend[:, None]) * shares[at]
                 looseness[at] += blend * (UNKNOWN_LOOSENESS - looseness[at])
                 fours(unforeseen)[at] = surplus / (shares[at] + TINY)
             moments = split_moments(mean[inner], variance[inner], shares[rows], looseness[rows])
             fours(mean)[rows], fours(variance)[rows], _ = moments
-        return Belief(self.forecast.side, tree, mean, variance, _persistence(self.forecast.age), support)
+        if self._surprise:
+            # A crowd's thin edge is lost in the noise, so any sum that holds the crowd may be off by that much.
+            variance += np.minimum(0.1 * unforeseen * mean, 8 * self._scale) ** 2 * (self.forecast.age > 0)
+        return Belief(self.forecast.side, tree, mean, variance, self._persistence(), support)
+
+    def _defer_to(self, tallies: Tallies) -> None:
+        """Where the measurements alone rule an estimate out, the forecast was wrong: they take over."""
+        tree, factor = self.tree, np.ones(len(self.mean))
+        regions = tree.leaf.astype(float)
+        tree.sum_upwards(regions)
+        patience = 2.5 if self.forecast.age else 1  # in deviations; the first forecast is a mere guess
+        # Few regions' noise has long tails, so it takes more deviations to rule anything out.
+        limit = tallies.noise * (patience * (1 + 1 / np.sqrt(regions))) ** 2 + 0.25
+
+        def defer(nodes: Ints) -> None:
+            gap = tallies.count[nodes].clip(0) - self.mean[nodes]
+            ratio = (gap**2 / limit[nodes]) ** 4
+            trust = ratio / (1 + ratio)
+            factor[nodes] = (1 + trust * gap / self.mean[nodes]).clip(1e-3)
+            self.mean[nodes] *= factor[nodes]
+            self.variance[nodes] += trust * (tallies.noise[nodes] - self.variance[nodes]).clip(0)
+
+        defer(np.flatnonzero(tree.leaf))
+        for rows, inner in reversed(tree.levels):
+            self.mean[inner] = total(fours(self.mean)[rows])
+            defer(inner)
+        inherited = np.ones(len(factor))
+        for rows, inner in tree.levels:
+            fours(inherited)[rows] = (inherited[inner] * factor[inner])[:, None]
+        self.mean *= inherited
+        self.variance *= inherited.clip(1)
 
     def _crowded_splits(self) -> Ints:
-        """The nodes, in the top three levels of each region with a surplus, that shape it."""
+        """The nodes in the top levels of each region with a surplus, which give it a shape."""
         nodes = self.tree.nodes[self.tree.leaf & (self._unforeseen * self.mean > 1)]
         below = quadtree.children(nodes).ravel()
         splits = np.concatenate([nodes, below, quadtree.children(below[below < 4**5]).ravel()])
         return splits[splits < self.forecast.side**2]
 
-
-def _persistence(age: int) -> float:
-    return 0.03 + 0.5 / (1 + age / 24)
-
-
-def _propagate(prior: Prior, precision: Floats, pull: Floats) -> tuple[Floats, Floats]:
-    """Every node's posterior departure and variance. Adds each subtree's message to `precision` and `pull`."""
-    tree, steps = prior.tree, []
-    for rows, inner in reversed(tree.levels):
-        gain, child_precision, child_pull = prior.gain[rows], fours(precision)[rows], fours(pull)[rows]
-        damping = 1 / (1 + prior.own[rows] * child_precision)
-        own = prior.own[rows] * damping
-        slack, moved, resisted = total(own), total(own * child_pull), total(own * child_precision * gain)
-        precision[inner] += total(damping * child_precision * gain**2) + resisted**2 / slack
-        pull[inner] += total(damping * child_pull * gain) + moved * resisted / slack
-        part = own / slack[:, None]
-        slope = gain * damping + part * resisted[:, None]
-        steps.append((rows, inner, slope, own * child_pull - part * moved[:, None], own * (1 - part)))
-    departure, variance = np.empty((2, len(tree.nodes)))
-    variance[0] = 1 / (1 / prior.variance[0] + precision[0])
-    departure[0] = variance[0] * pull[0]
-    for rows, inner, slope, offset, rest in reversed(steps):
-        fours(departure)[rows] = slope * departure[inner, None] + offset
-        fours(variance)[rows] = slope**2 * variance[inner, None] + rest
-    return departure, variance.clip(TINY)
+    def _persistence(self) -> float:
+        """Errors recur as far as they are the forecast's, which fade with the signal that it has seen."""
+        signal = min(self.forecast.age, 1000) * self.mean[0] / (noise_variance(self._scale) + 1)
+        return float(0.02 + min(0.6, 4 / np.sqrt(signal + 1)))

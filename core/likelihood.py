@@ -17,7 +17,8 @@ def posterior(mean: Floats, variance: Floats, noisy: Array, scale: Floats) -> tu
     reach = 3.5 * np.sqrt(variance)
     low, high = np.sqrt((mean - reach).clip(0)), np.sqrt(mean + reach + 2 * variance / mean)
     near_prior = np.maximum((low + (high - low) * (_STEPS / _STEPS[-1])) ** 2, low**2 + _STEPS)
-    near_measurement = np.maximum(noisy + _NEAR_MEASUREMENT * (0.7 * scale).clip(0.8), 0)
+    steps = np.rint(_NEAR_MEASUREMENT * (0.7 * scale).clip(0.8))
+    near_measurement = np.maximum(noisy + steps, 0)
     counts = np.sort(np.rint(np.hstack([near_prior, near_measurement])), axis=1)
     gaps = np.diff(counts, axis=1, prepend=counts[:, :1] - 1, append=counts[:, -1:] + 1)
     widths = gaps[:, 1:] + gaps[:, :-1]
@@ -31,13 +32,17 @@ def posterior(mean: Floats, variance: Floats, noisy: Array, scale: Floats) -> tu
     return after.clip(1e-9), spread
 
 
-def effective_noise(variance: Floats, scale: Floats) -> Floats:
-    """The variance of Gaussian noise that would be as informative.
+def gaussian_reading(mean: Floats, variance: Floats, noisy: Array, scale: Floats) -> tuple[Floats, Floats]:
+    """A value and a variance with which Gaussian arithmetic moves the mean as the measurement does.
 
     Laplace noise has a sharp peak, so about a count that is nearly known it says twice as much as its
     variance suggests.
     """
-    return noise_variance(scale) * (1 - np.exp(-1.3 * np.sqrt(variance) / scale) / 2) + 1e-6
+    # Under a long-tailed prior a rare large noise would pass for a large count, and spoil averages.
+    variance = np.where(variance > 4 * scale**2, variance, np.minimum(variance, mean + 0.5 * mean**2))
+    noise = noise_variance(scale) * (1 - np.exp(-1.3 * np.sqrt(variance) / scale) / 2) + 1e-6
+    after, _ = posterior(mean, variance, noisy, scale)
+    return mean + (after - mean) * (1 + noise / variance), noise
 
 
 def _moments(counts: Floats, log_weights: Floats, widths: Floats) -> tuple[Floats, Floats]:

@@ -44,6 +44,9 @@ class Moments:
         return self.mean + deviation * 2 / skew * (cube - 1)
 
 
-def median_count(mean: Floats) -> Floats:
-    """The median of a Poisson count, which errs less than the mean where counts are small."""
-    return np.floor(mean + 1 / 3).clip(0)
+def median_count(mean: Floats, dispersion: float = 1.5) -> Floats:
+    """The median of a count whose variance is `dispersion` times its mean; it errs less than the mean does.
+
+    Poisson counts have a dispersion of 1. The default allows for doubt about the rate.
+    """
+    return np.floor(mean + (2 - dispersion) / 3).clip(0)

@@ -1,36 +1,50 @@
-"""Chooses what to measure: the predicted partition, and finer regions where a first look is a surprise."""
+"""Chooses what to measure: the predicted partition, and finer regions where a first look is a surprise.
+
+Sizes are in noise scales, so that one set of rules serves every epsilon and every cap.
+"""
 
 import numpy as np
 
 from veilgrid.core import quadtree
-from veilgrid.core.arrays import Ints
+from veilgrid.core.arrays import Bools, Floats, Ints
 from veilgrid.core.forecast import Forecast
 from veilgrid.core.noise import Plan, noise_variance
 from veilgrid.core.prior import Prior
-from veilgrid.core.tree import Tree, fours, total
+from veilgrid.core.tree import Tree, total
 
-P = dict(reach=.5,reach2=1,nb=.2,nv=.3,pw=2.5,clear=4,cf=.02,lo=1, hi=5, x=6, g=1, floor=0.05, A=40, beta=1, dec=2, kappa=0.3, site=0.5, eta=0.25, look=0.25, look2=0.3, z=4.0, maxlevel=0, per=4.0, per2=3.0, z2=3.5, power=0.6)
-_GOLDEN = 0.6180339887498949
+P = dict(x=3, g=0.5, floor=0.05, A=40, beta=1, dec=2, lo=1, hi=5, kappa=0.3, eta=0.25)
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples fill 0 to 1 evenly, and keep in step with no calendar
+_LOOK, _COLD_LOOK, _LATER_LOOK = 0.25, 0.1, 0.3  # shares of the budget that is left
+_MOST_LOOKS = 4
 
 
 def predict_regions(forecast: Forecast, scale: float) -> Ints:
-    """Splits a node when the doubt about how its count divides is worth the noise of measuring the parts."""
-    tree = forecast.tree
-    mean, levels = forecast.mean[tree.inner], quadtree.level(tree.splits)
-    unsure = (1 - total(forecast.shares**2)) * mean * forecast.looseness * mean
-    chance = (1 - total(forecast.shares**2)) * mean
-    noise = noise_variance(scale) + 0.01
-    want = (chance + unsure) * P["g"] ** (levels - 2.0) > P["x"] * noise
-    often = max(P["floor"], 1 / (1 + (forecast.age / (P["A"] * scale ** P["beta"])) ** P["dec"]))
-    turn = (forecast.age * _GOLDEN % 1) / often
-    if turn < 1:
-        least = scale * P["lo"] * (P["hi"] / P["lo"]) ** turn / np.sqrt(1 + min(forecast.age, 1000) / 100)
-        want |= mean * (forecast.looseness / 0.1) ** P["eta"] > max(least, P["kappa"])
+    """The quadtree nodes to count. With no history that is the whole area, for the lookout to split."""
     if forecast.age == 0:
         return quadtree.ROOT
-    wanted = tree.splits[want]
+    mean = forecast.mean[forecast.tree.inner]
+    wanted = forecast.splits[_helps_now(forecast, mean, scale) | _teaches(forecast, mean, scale)]
     chosen = Tree(np.union1d(wanted, quadtree.ancestors(wanted)))
     return chosen.nodes[chosen.leaf]
+
+
+def _helps_now(forecast: Forecast, mean: Floats, scale: float) -> Bools:
+    """Whether the doubt about how a count divides outweighs the noise of counting the parts.
+
+    Small nodes must show more doubt, as fewer queries cut through them and more add up their noise.
+    """
+    doubt = (1 - total(forecast.shares**2)) * (mean + forecast.looseness * mean**2)
+    return doubt * P["g"] ** (quadtree.level(forecast.splits) - 2.0) > P["x"] * (noise_variance(scale) + 0.01)
+
+
+def _teaches(forecast: Forecast, mean: Floats, scale: float) -> Bools:
+    """In some periods, finer regions than help now, to teach the forecaster: often at first, then seldom."""
+    often = max(P["floor"], 1 / (1 + (forecast.age / (P["A"] * scale ** P["beta"])) ** P["dec"]))
+    turn = forecast.age * _GOLDEN % 1 / often
+    if turn >= 1:
+        return np.zeros(len(mean), bool)
+    least = scale * P["lo"] * (P["hi"] / P["lo"]) ** turn / np.sqrt(1 + min(forecast.age, 1000) / 100)
+    return mean * (forecast.looseness / 0.1) ** P["eta"] > max(least, P["kappa"])
 
 
 class Lookout:
@@ -38,32 +52,41 @@ class Lookout:
 
     def __init__(self, forecast: Forecast, regions: Ints) -> None:
         self._forecast = forecast
-        self._depth = quadtree.depth_of(forecast.side)
-        self._round = 0
-        self.plan = Plan(regions, 0.1 if forecast.age == 0 else P["look"])
+        self._cold = forecast.age == 0
+        self._looks = 0
+        self.plan = Plan(regions, _COLD_LOOK if self._cold else _LOOK)
 
     def __call__(self, plan: Plan, looks: Ints, scale: float) -> Plan | None:
-        self._round += 1
-        tree = Tree(quadtree.ancestors(plan.nodes))
-        prior, at = Prior.of(self._forecast, tree), tree.find(plan.nodes)
-        excess, left = looks - prior.mean[at], scale * plan.look / (1 - plan.look)
-        room = self._depth - quadtree.level(plan.nodes)
-        if self._round == 1 and self._forecast.age == 0:
-            if looks[0] < 2 * scale:
-                return None
-            steps = np.log(np.maximum(looks / left / 40, 16)) / np.log(4)
-            return Plan(quadtree.descendants(plan.nodes, np.minimum(np.rint(steps).astype(int), room)), 0.4)
-        if self._round == 1:
-            odd = excess > np.hypot(scale * (P["z"] + np.log(len(looks)) / 2), 3.5 * np.sqrt(prior.variance[at]))
-            steps = np.log(np.maximum(excess / left / P["per"], 1)) / np.log(4)
-            steps = np.maximum(steps, 3 - quadtree.level(plan.nodes)).clip(1, 3)
+        self._looks += 1
+        excess, doubt = looks.astype(float), np.zeros(len(looks))
+        if not self._cold:
+            tree = Tree(quadtree.ancestors(plan.nodes))
+            prior, at = Prior.of(self._forecast, tree), tree.find(plan.nodes)
+            excess, doubt = looks - prior.mean[at], np.sqrt(prior.variance[at])
+        if self._looks > 1:
+            limit = np.full(len(looks), 3.5 * scale)
         else:
-            if self._forecast.age == 0:
-                excess = looks
-            odd = excess > scale * P["z2"]
-            steps = (np.log(np.maximum(excess / left / P["per2"], 1)) / np.log(4)).clip(1)
-        odd &= room > 0
-        if not odd.any():
+            # A false alarm wastes budget, and there are more chances of one among more regions.
+            limit = np.hypot(scale * (2 if self._cold else 4 + np.log(len(looks)) / 2), 3.5 * doubt)
+        room = quadtree.depth_of(self._forecast.side) - quadtree.level(plan.nodes)
+        split = (excess > limit) & (room > 0)
+        if not split.any():
             return None
-        steps = np.minimum(np.rint(steps).astype(int), room)
-        return Plan(quadtree.descendants(plan.nodes[odd], steps[odd]), P["look2"] if self._round == 1 else 0)
+        scale_left = scale * plan.look / (1 - plan.look)
+        steps, look = self._next(plan.nodes[split], excess[split] / scale_left, room[split])
+        return Plan(quadtree.descendants(plan.nodes[split], np.rint(steps).astype(int).clip(1, room[split])), look)
+
+    def _next(self, nodes: Ints, excess: Floats, room: Ints) -> tuple[Floats, float]:
+        """How many levels to go down, and the next look's share."""
+        if self._looks == 1 and self._cold:
+            return _levels(excess / 20).clip(2, 4), _LATER_LOOK
+        if self._looks == 1:
+            return np.maximum(_levels(excess / 4), 3 - quadtree.level(nodes)).clip(max=3), _LATER_LOOK
+        steps = _levels(excess / 2.5).clip(1, room)
+        if self._looks < _MOST_LOOKS and np.average(steps, weights=excess) > 1.5:
+            return np.ceil(steps / 2), _LATER_LOOK
+        return steps, 0.0
+
+
+def _levels(parts: Floats) -> Floats:
+    return np.log2(parts) / 2

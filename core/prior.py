@@ -1,12 +1,12 @@
 """A forecast's means and variances on the tree that is measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from veilgrid.core.arrays import Floats
 from veilgrid.core.forecast import Forecast
-from veilgrid.core.tree import Tree, fours
+from veilgrid.core.tree import Tree, fours, total
 
 TINY = 1e-9
 
@@ -46,6 +46,46 @@ class Prior:
         gain = (self.gain * foreseen + fours(extra)) / whole
         own = self.own + fours(extra) + self.gain**2 * foreseen * (1 - foreseen / whole)
         return Prior(tree, self.mean + added, self.variance + extra, gain, own)
+
+    def loosened(self, times: float) -> "Prior":
+        """With the doubt about shares, beyond that of chance, counted `times` over again."""
+        return replace(self, own=self.own + times * (self.own - fours(self.mean)).clip(0))
+
+    def gather(self, precision: Floats, pull: Floats) -> tuple[Floats, Floats]:
+        """From what is known of each node alone, what is known of it from itself and all that lies under it.
+
+        Knowledge is a Gaussian likelihood of the departure from `mean`: its precision, and precision times mean.
+        """
+        precision, pull = precision.copy(), pull.copy()
+        self._sweep_up(precision, pull)
+        return precision, pull
+
+    def update(self, precision: Floats, pull: Floats) -> tuple[Floats, Floats]:
+        """From the same, every node's posterior departure and variance."""
+        precision, pull = precision.copy(), pull.copy()
+        steps = self._sweep_up(precision, pull)
+        departure, variance = np.empty((2, len(self.mean)))
+        variance[0] = 1 / (1 / self.variance[0] + precision[0])
+        departure[0] = variance[0] * pull[0]
+        for (rows, inner), (slope, offset, rest) in zip(self.tree.levels, reversed(steps), strict=True):
+            fours(departure)[rows] = slope * departure[inner, None] + offset
+            fours(variance)[rows] = slope**2 * variance[inner, None] + rest
+        return departure, variance.clip(TINY)
+
+    def _sweep_up(self, precision: Floats, pull: Floats) -> list[tuple[Floats, ...]]:
+        """Gathers in place. Returns, for each level, the children's regression on their parent."""
+        steps: list[tuple[Floats, ...]] = []
+        for rows, inner in reversed(self.tree.levels):
+            gain, child_precision, child_pull = self.gain[rows], fours(precision)[rows], fours(pull)[rows]
+            damping = 1 / (1 + self.own[rows] * child_precision)
+            own = self.own[rows] * damping
+            slack, moved, resisted = total(own), total(own * child_pull), total(own * child_precision * gain)
+            precision[inner] += total(damping * child_precision * gain**2) + resisted**2 / slack
+            pull[inner] += total(damping * child_pull * gain) + moved * resisted / slack
+            part = own / slack[:, None]
+            slope = gain * damping + part * resisted[:, None]
+            steps.append((slope, own * child_pull - part * moved[:, None], own * (1 - part)))
+        return steps
 
 
 def split_moments(mean: Floats, variance: Floats, shares: Floats, looseness: Floats) -> tuple[Floats, ...]:

@@ -24,7 +24,7 @@ _LAYERS = {
     "total.1": (64, _TOTAL_WIDTH),
     "total.2": (_TOTAL_WIDTH, _TOTAL_WIDTH),
     "total.out": (_TOTAL_WIDTH, tree_network.TOTAL_DEPARTURES + 2),
-    "split.each": (26, _WIDTH),
+    "split.each": (28, _WIDTH),
     "split.whole": (13, _WIDTH),
     **{f"split.{name}": (_WIDTH, _WIDTH) for name in ("1", "1.siblings", "2", "2.siblings")},
     "split.out": (_WIDTH, tree_network.SPLIT_DEPARTURES + 2),

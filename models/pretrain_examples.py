@@ -42,12 +42,12 @@ def split_examples(seed: int, weights: tree_network.Weights) -> tuple[Array, ...
     clock = cities.random_clock(rng, hours, int(cities.log_uniform(rng, 150, 900)))
     forecaster = _Recorder(Setting(period_hours=hours), weights)
     finest, public = forecaster.smallest_split, rng.integers(100) * (rng.random() < 0.05)
-    examples, crowded_before = [], False
+    examples, crowded_before, caution = [], False, cities.log_uniform(rng, 0.6, 1.5)
     rasters = cities.city_counts(rng, clock, hours, points, forecaster.setting.side)
     for age, (when, (counts, crowded)) in enumerate(zip(clock, rasters, strict=True)):
         # Nodes too small to be measured matter only as examples, so most periods skip them.
         thorough = rng.random() < 0.1
-        forecaster.smallest_split = finest if thorough else max(finest, 0.05 * scale)
+        forecaster.smallest_split = finest if thorough else max(finest, 0.15 * scale)
         forecast = forecaster.forecast(when)
         if crowded_before or not crowded:
             truth = quadtree.node_sums(counts)[quadtree.children(forecast.splits)]
@@ -58,7 +58,7 @@ def split_examples(seed: int, weights: tree_network.Weights) -> tuple[Array, ...
         if age < public:
             forecaster.learn(when, Evidence.from_exact(counts))
             continue
-        lookout = planning.Lookout(forecast, planning.predict_regions(forecast, scale))
+        lookout = planning.Lookout(forecast, planning.predict_regions(forecast, scale * caution))
         measurements = PreviewCurator(counts, Budget(epsilon=1 / scale), rng).measure(lookout.plan, lookout)
         forecaster.learn(when, Posterior(forecast, measurements).evidence())
     return tuple(map(np.concatenate, zip(*examples, strict=True)))

@@ -25,7 +25,7 @@ class TreeForecaster(SeasonalForecaster):
         self.weights = weights or _shipped_weights()
 
     def split_inputs(self, reading: Reading, splits: Ints, masses: Floats, volume: float) -> tuple[Floats, Floats]:
-        return tree_network.split_inputs(reading, splits, masses, volume, self.setting.period_hours, self.age[0])
+        return tree_network.split_inputs(self.shares, reading, splits, masses, volume, self.setting.period_hours, self.age[0])
 
     def _predict_total(self, when: datetime, reading: Reading) -> tuple[float, float]:
         inputs = tree_network.total_inputs(reading, when, self.setting.period_hours, self.age[0])

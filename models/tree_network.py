@@ -13,7 +13,7 @@ import numpy as np
 from veilgrid.core import quadtree
 from veilgrid.core.arrays import Array, Floats, Ints
 from veilgrid.core.tree import total
-from veilgrid.models.memory import LONG_HALF_LIFE, Reading
+from veilgrid.models.memory import LONG_HALF_LIFE, Reading, ShareMemory
 
 Weights = dict[str, Any]
 TOTAL_DEPARTURES, SPLIT_DEPARTURES = 16, 8
@@ -37,7 +37,7 @@ def total_inputs(reading: Reading, when: datetime, period_hours: float, age: int
 
 
 def split_inputs(
-    reading: Reading, splits: Ints, masses: Floats, volume: float, period_hours: float, age: int
+    memory: ShareMemory, reading: Reading, splits: Ints, masses: Floats, volume: float, period_hours: float, age: int
 ) -> tuple[Floats, Floats]:
     """The inputs of each child, (splits, 4, n), laid out as for totals; and those of each split."""
     children, levels = quadtree.children(splits), quadtree.level(splits)
@@ -55,6 +55,9 @@ def split_inputs(
     ]
     for west_east, south_north, corner in (beside, around):
         each += [np.maximum(west_east, south_north), np.minimum(west_east, south_north), corner]
+    # A child that divides unevenly, beyond doubt, cannot be empty.
+    inner = np.where(children < len(memory.shares), children, 0)
+    each += [3 * total(memory.shares[inner] ** 2) - 1, np.log1p(total(memory.long[1][inner]) / 40) / 3]
 
     # Where well-measured splits give nearly all to one child, the places are points, such as stations.
     trust = mass / (total(reading.deviation**2) + 0.01) * (total(reading.deviation**2) < 0.2)
