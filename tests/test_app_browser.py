@@ -276,6 +276,18 @@ def test_data_reads_uploads_asks_about_dates_and_keeps_sessions_apart(app, visit
     expect(other.map).to_contain_text("Preview of trips.csv")
 
 
+def test_uploads_are_deleted_when_the_app_stops(visit, trips, folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with serve(folder / "trips.csv") as url:
+        user = visit(f"{url}/data")
+        user.tab("Upload")
+        (folder / "few.csv").write_text(trips.head(7).to_csv(index=False))
+        upload(user, folder / "few.csv")
+        expect_figure(user, 0, 7)
+        assert list(tmp_path.rglob("few.csv"))
+    assert not list(tmp_path.iterdir())
+
+
 def test_streets_are_credited_and_can_be_switched_off(visit, tiles, trips, folder):
     with serve(folder / "trips.csv", tiles=tiles) as url:
         user = visit(url)

@@ -4,6 +4,8 @@ import gc
 import ipaddress
 import json
 import os
+import signal
+import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.resources import files
@@ -79,4 +81,8 @@ async def lifespan(_app: st.App) -> AsyncIterator[None]:
         Thread(
             target=click.launch, args=(f"http://localhost:{st.get_option('server.port')}",), daemon=True
         ).start()
-    yield
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))  # a closed terminal
+    # A server that is terminated runs no exit handlers, so every temporary copy of raw data goes in here.
+    with tempfile.TemporaryDirectory(prefix="veilgrid-", ignore_cleanup_errors=True) as tempfile.tempdir:
+        yield

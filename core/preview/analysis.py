@@ -1,11 +1,13 @@
 """Questions about one shape. Each lists the trials that it needs, and tabulates those that are done."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from veilgrid.core.arrays import Floats
 from veilgrid.core.evaluation.protocol import EPSILON_LADDER
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.smoothed_grid import SmoothedGrid
@@ -104,10 +106,11 @@ class Analysis:
             for name in self.simulation.methods
         ]
 
-    def _estimates(self, method: str, epsilon: float, count: int) -> Any:
+    def _estimates(self, method: str, epsilon: float, count: int) -> Floats:
+        """Those worked out so far. Draws are worked out in order."""
         trials = (Trial(method, self.shown.period, epsilon, self.shown.draw + draw) for draw in range(count))
         known = (self.simulation.known(trial, self.place) for trial in trials)
-        return np.array([answer.estimate for answer in known if answer])
+        return np.array([answer.estimate for answer in takewhile(bool, known) if answer])
 
 
 def all_answers(
