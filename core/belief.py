@@ -61,7 +61,9 @@ class Belief:
         lineage = leaves[:, None] >> 2 * np.arange(quadtree.depth_of(self.side) + 1)
         leaf = np.nonzero(lineage)[0]
         node = self.tree.find(lineage[lineage > 0])
-        part = csr_array((mean[leaf] / self.mean[node].clip(1e-12), (leaf, node)), (len(leaves), len(self.mean)))
+        part = csr_array(
+            (mean[leaf] / self.mean[node].clip(1e-12), (leaf, node)), (len(leaves), len(self.mean))
+        )
         taken = shares[:, leaves]
         share = taken @ part
         variance = share**2 @ self._covariance + (share - share**2) @ (self._scatter * self.tree.leaf)
@@ -138,7 +140,9 @@ class Belief:
             cut = (share > 1e-6) & (share < 1 - 1e-6)
             deeper = cut & (self._first_child[node] > 0) & (size > finest[box])
             whole = share**2 * self.variance[node] + share * (1 - share) * self._scatter[node]
-            variance += np.bincount(box, np.where(deeper, share**2 * self._covariance[node], whole), len(boxes))
+            variance += np.bincount(
+                box, np.where(deeper, share**2 * self._covariance[node], whole), len(boxes)
+            )
             box, node, x, y, size = box[deeper], node[deeper], x[deeper], y[deeper], size / 2
             x0, y0, x1, y1 = edges[:, box]
             lines = size * np.arange(3)[:, None]

@@ -46,7 +46,9 @@ class Forecast:
     age: int = 0
 
     @classmethod
-    def from_raster(cls, expected: Floats, side: int, *, error: float, structure: Array | None = None) -> "Forecast":
+    def from_raster(
+        cls, expected: Floats, side: int, *, error: float, structure: Array | None = None
+    ) -> "Forecast":
         """From positive expected counts on a grid of `side` or coarser, with a relative `error` at each split."""
         sums = quadtree.node_sums(expected)
         splits = quadtree.ancestors(np.arange(expected.size, 2 * expected.size))

@@ -7,7 +7,7 @@ regions that is too crude, since counts are small and the noise is Laplace, so t
 import numpy as np
 
 from veilgrid.core import likelihood, quadtree
-from veilgrid.core.arrays import Bools, Floats, Ints
+from veilgrid.core.arrays import Bools, Ints
 from veilgrid.core.belief import Belief
 from veilgrid.core.forecast import UNKNOWN_LOOSENESS, Evidence, Forecast
 from veilgrid.core.noise import Measurements, noise_variance
@@ -64,12 +64,20 @@ class Posterior:
         precision, pull = self._prior.loosened(_RECURRENCE).gather(self._precision, self._pull)
         observed, foreseen = self._prior.mean + pull / precision, self._foreseen
         return Evidence(
-            self.forecast.side, self.tree.splits, observed, 1 / precision, foreseen.mean, foreseen.variance, self.mean
+            self.forecast.side,
+            self.tree.splits,
+            observed,
+            1 / precision,
+            foreseen.mean,
+            foreseen.variance,
+            self.mean,
         )
 
     def belief(self, support: Bools | None = None) -> Belief:
         """Carries each region's count on down by the forecast, to say where inside it the points lie."""
-        tree = Tree(np.unique(np.concatenate([self.tree.splits, self.forecast.splits, self._crowded_splits()])))
+        tree = Tree(
+            np.unique(np.concatenate([self.tree.splits, self.forecast.splits, self._crowded_splits()]))
+        )
         shares, looseness = self.forecast.splitting(tree.splits)
         measured = tree.find(self.tree.nodes)
         mean, variance, unforeseen = np.zeros((3, len(tree.nodes)))

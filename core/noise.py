@@ -98,7 +98,9 @@ class Curator(ABC):
                 taken.append((nodes, noisy, np.full(len(nodes), scale), np.ones(len(nodes), bool)))
                 return Measurements(*map(np.concatenate, zip(*taken, strict=True)))
             split = np.isin(nodes, quadtree.ancestors(finer.nodes))
-            taken.append((nodes, np.where(split, looks, noisy), np.where(split, scale / share, scale), ~split))
+            taken.append(
+                (nodes, np.where(split, looks, noisy), np.where(split, scale / share, scale), ~split)
+            )
             plan, parents, scale = finer, nodes[split], scale / (1 - share)
 
     def exact(self) -> Ints:

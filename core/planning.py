@@ -12,18 +12,21 @@ from veilgrid.core.noise import Plan, noise_variance
 from veilgrid.core.prior import Prior
 from veilgrid.core.tree import Tree, total
 
-P = dict(x=3, g=0.5, floor=0.05, A=40, beta=1, dec=2, lo=1, hi=5, kappa=0.3, eta=0.25)
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples fill 0 to 1 evenly, and keep in step with no calendar
-_LOOK, _COLD_LOOK, _LATER_LOOK = 0.25, 0.1, 0.3  # shares of the budget that is left
+_LOOK, _COLD_LOOK, _LATER_LOOK = 0.35, 0.1, 0.3  # shares of the budget that is left
 _MOST_LOOKS = 4
+_WARM_UP = 200  # hourly periods, at a noise scale of 1
+_TEACHING_SHARE = 0.06  # of the periods after the warm-up
 
 
-def predict_regions(forecast: Forecast, scale: float) -> Ints:
+def predict_regions(forecast: Forecast, scale: float, period_hours: float) -> Ints:
     """The quadtree nodes to count. With no history that is the whole area, for the lookout to split."""
     if forecast.age == 0:
         return quadtree.ROOT
     mean = forecast.mean[forecast.tree.inner]
-    wanted = forecast.splits[_helps_now(forecast, mean, scale) | _teaches(forecast, mean, scale)]
+    wanted = forecast.splits[
+        _helps_now(forecast, mean, scale) | _teaches(forecast, mean, scale, period_hours)
+    ]
     chosen = Tree(np.union1d(wanted, quadtree.ancestors(wanted)))
     return chosen.nodes[chosen.leaf]
 
@@ -34,17 +37,19 @@ def _helps_now(forecast: Forecast, mean: Floats, scale: float) -> Bools:
     Small nodes must show more doubt, as fewer queries cut through them and more add up their noise.
     """
     doubt = (1 - total(forecast.shares**2)) * (mean + forecast.looseness * mean**2)
-    return doubt * P["g"] ** (quadtree.level(forecast.splits) - 2.0) > P["x"] * (noise_variance(scale) + 0.01)
+    return doubt * 0.5 ** (quadtree.level(forecast.splits) - 2.0) > 3 * (noise_variance(scale) + 0.01)
 
 
-def _teaches(forecast: Forecast, mean: Floats, scale: float) -> Bools:
-    """In some periods, finer regions than help now, to teach the forecaster: often at first, then seldom."""
-    often = max(P["floor"], 1 / (1 + (forecast.age / (P["A"] * scale ** P["beta"])) ** P["dec"]))
+def _teaches(forecast: Forecast, mean: Floats, scale: float, period_hours: float) -> Bools:
+    """Finer regions than help now, to teach the forecaster: in every period of a warm-up, then in a few."""
+    warm_up = _WARM_UP * scale**0.2 / min(period_hours, 1) ** 0.7
+    often = max(_TEACHING_SHARE, 1 / (1 + (forecast.age / warm_up) ** 6))
     turn = forecast.age * _GOLDEN % 1 / often
     if turn >= 1:
         return np.zeros(len(mean), bool)
-    least = scale * P["lo"] * (P["hi"] / P["lo"]) ** turn / np.sqrt(1 + min(forecast.age, 1000) / 100)
-    return mean * (forecast.looseness / 0.1) ** P["eta"] > max(least, P["kappa"])
+    # The more periods there are to average, the smaller a count can be told from noise.
+    least = scale * 0.8 * 4.5**turn / np.sqrt(1 + min(forecast.age, 1000) / 100)
+    return mean * (forecast.looseness / 0.1) ** 0.25 > max(least, 0.3)
 
 
 class Lookout:
@@ -67,14 +72,16 @@ class Lookout:
             limit = np.full(len(looks), 3.5 * scale)
         else:
             # A false alarm wastes budget, and there are more chances of one among more regions.
-            limit = np.hypot(scale * (2 if self._cold else 4 + np.log(len(looks)) / 2), 3.5 * doubt)
+            limit = np.hypot(scale * (2 if self._cold else 7.5 + 0.6 * np.log(len(looks))), 3.5 * doubt)
         room = quadtree.depth_of(self._forecast.side) - quadtree.level(plan.nodes)
         split = (excess > limit) & (room > 0)
         if not split.any():
             return None
         scale_left = scale * plan.look / (1 - plan.look)
         steps, look = self._next(plan.nodes[split], excess[split] / scale_left, room[split])
-        return Plan(quadtree.descendants(plan.nodes[split], np.rint(steps).astype(int).clip(1, room[split])), look)
+        return Plan(
+            quadtree.descendants(plan.nodes[split], np.rint(steps).astype(int).clip(1, room[split])), look
+        )
 
     def _next(self, nodes: Ints, excess: Floats, room: Ints) -> tuple[Floats, float]:
         """How many levels to go down, and the next look's share."""

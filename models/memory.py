@@ -16,6 +16,7 @@ from veilgrid.core.forecast import Evidence
 from veilgrid.core.tree import Tree, fours, total
 
 LONG_HALF_LIFE = 24 * 21  # half-lives are in hours, or in periods where those are longer
+_DRIFT = 3e-7  # the variance that a share gains in an hour
 _SEASONAL_NODES = 2 * 4**6  # nodes on finer levels get too few points to show a rhythm of their own
 _SHARE_HALF_LIVES = np.array([1.5, 8, 72])
 _TOTAL_HALF_LIVES = np.array([0.2, 1, 3, 10, 36, 120])
@@ -39,7 +40,9 @@ def _likeness(kernels: tuple[tuple[float, str], ...], now: int, bins: int) -> Fl
     # The day is that of the matching hour, and turns at four, so that Friday night stays with Friday.
     day = np.floor((hours - apart - 4) / 24 + 1e-6) % 7
     days = {"all": 1, "type": (day >= 5) == (day[now] >= 5), "same": day == day[now]}
-    return np.array([np.exp(-0.5 * (apart / spread) ** 2) * days[kind] for spread, kind in kernels], np.float32)
+    return np.array(
+        [np.exp(-0.5 * (apart / spread) ** 2) * days[kind] for spread, kind in kernels], np.float32
+    )
 
 
 def positive(estimate: Array, deviation: Array) -> Array:
@@ -110,7 +113,9 @@ class TotalMemory:
         for summary in (self.week, self.misses, self.noise):
             summary *= 0.5 ** (self._step / LONG_HALF_LIFE)
         self.week[:, int(4 * hour_of_week(when))] += weight * steady, weight
-        self.noise += np.array([noise, np.ones_like(noise)]) / (noise + _total_scatter(base)) * _total_scatter(base)
+        self.noise += (
+            np.array([noise, np.ones_like(noise)]) / (noise + _total_scatter(base)) * _total_scatter(base)
+        )
         self.misses += reading.weights[0] * _miss(steady, usual, noise + usual)
         self.recent *= 0.5 ** (self._step / _TOTAL_HALF_LIVES[:, None])
         weight = usual / (noise + usual + 0.02 * usual**2)
@@ -147,14 +152,20 @@ class ShareMemory:
         """For the children of the sorted `splits`."""
         base = self.shares[splits]
         estimate, deviation = self._long_run(splits)
-        departures, weights = np.zeros((2, len(_SHARE_KERNELS) + len(_SHARE_HALF_LIVES), *base.shape), np.float32)
+        departures, weights = np.zeros(
+            (2, len(_SHARE_KERNELS) + len(_SHARE_HALF_LIVES), *base.shape), np.float32
+        )
         coarse = slice(np.searchsorted(splits, self.week.shape[2]))
         kernels = slice(len(_SHARE_KERNELS))
         alike = self._alike_hours(when)[:, :, splits[coarse]]
-        departures[kernels, coarse], weights[kernels, coarse] = _departure(alike, base[coarse], _spread(base[coarse]))
+        departures[kernels, coarse], weights[kernels, coarse] = _departure(
+            alike, base[coarse], _spread(base[coarse])
+        )
         recent = slice(kernels.stop, None)
         moment, precision = self.recent.take(splits, 2)
-        departures[recent], weights[recent] = _departure(np.array([moment + precision * base, precision]), base, _spread(base))
+        departures[recent], weights[recent] = _departure(
+            np.array([moment + precision * base, precision]), base, _spread(base)
+        )
         unruliness = _unruliness(self.misses)[:, quadtree.level(splits)]
         return Reading(base, estimate, deviation, departures, weights, unruliness)
 
@@ -167,7 +178,9 @@ class ShareMemory:
 
         self.recent *= (0.5 ** (self._step / _SHARE_HALF_LIVES[:, None, None])).astype(np.float32)
         weight = parent / (noise + scatter)
-        self.recent[:, :, splits] += np.array([weight * (observed - usual * parent), weight * parent])[:, None]
+        self.recent[:, :, splits] += np.array([weight * (observed - usual * parent), weight * parent])[
+            :, None
+        ]
 
         # A passing crowd counts as one busy period, and no more, in the long run.
         expected, variance = evidence.expected[inner, None], evidence.expected_variance[inner, None]
@@ -182,7 +195,8 @@ class ShareMemory:
         spread = parent * np.sqrt(usual * (1 - usual))
         misses = total(_miss(observed - usual * parent + spread, spread, chance)) * (kept[:, 0] == 1)
         self.misses += [np.bincount(quadtree.level(splits), part, self.misses.shape[1]) for part in misses]
-        self.long *= decay
+        # Shares drift slowly, so a rough estimate is worth keeping for longer than a sharp one.
+        self.long *= np.maximum(1 / (1 + _DRIFT * self._step * self.long[1]), decay, dtype=np.float32)
         self.long[:, splits] += summary
         self.fading /= decay
         if self.fading[0] > 2:
@@ -204,7 +218,9 @@ class ShareMemory:
     def _alike_hours(self, when: datetime) -> Array:
         hour = int(hour_of_week(when))
         if self._alike is None or self._alike[0] != hour:
-            sums = _likeness(_SHARE_KERNELS, hour, 168) @ self.week.reshape(168, -1) / np.float32(self.fading[0])
+            sums = (
+                _likeness(_SHARE_KERNELS, hour, 168) @ self.week.reshape(168, -1) / np.float32(self.fading[0])
+            )
             self._alike = hour, sums.reshape(-1, *self.week.shape[1:]).swapaxes(0, 1)
         return self._alike[1]
 
@@ -227,7 +243,9 @@ def _miss(observed: Array, usual: Array, chance: Array) -> Array:
     """A summary of squared error beyond `chance`, relative to the square of `usual`."""
     variance = chance + 0.05 * usual**2 + 1e-9
     weight = usual**2 / variance**2 / 3
-    return np.array([weight * (np.minimum((observed - usual) ** 2, 16 * variance) - chance), weight * usual**2])
+    return np.array(
+        [weight * (np.minimum((observed - usual) ** 2, 16 * variance) - chance), weight * usual**2]
+    )
 
 
 def _unruliness(misses: Array) -> Array:

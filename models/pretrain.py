@@ -48,9 +48,13 @@ def total_loss(weights: Weights, inputs: torch.Tensor, counts: torch.Tensor) -> 
     return -torch.distributions.NegativeBinomial(shape, logits=odds).log_prob(counts.double()).mean()
 
 
-def split_loss(weights: Weights, each: torch.Tensor, whole: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
+def split_loss(
+    weights: Weights, each: torch.Tensor, whole: torch.Tensor, counts: torch.Tensor
+) -> torch.Tensor:
     """The Dirichlet-multinomial's negative log likelihood."""
-    logits, log_concentration = (output.double() for output in tree_network.predict_splits(weights, each, whole))
+    logits, log_concentration = (
+        output.double() for output in tree_network.predict_splits(weights, each, whole)
+    )
     counts, concentration = counts.double(), log_concentration.clip(-3, 9).exp()
     alpha = logits.softmax(1) * concentration[:, None] + 1e-9
     parts = ((counts + alpha).lgamma() - alpha.lgamma() - (counts + 1).lgamma()).sum(1)
@@ -60,7 +64,9 @@ def split_loss(weights: Weights, each: torch.Tensor, whole: torch.Tensor, counts
 
 def fit(weights: Weights, loss: Callable[..., torch.Tensor], examples: list[Array], steps: int) -> Weights:
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    tensors = {name: torch.tensor(values, device=device, requires_grad=True) for name, values in weights.items()}
+    tensors = {
+        name: torch.tensor(values, device=device, requires_grad=True) for name, values in weights.items()
+    }
     columns = [torch.from_numpy(column).to(device) for column in examples]
     optimiser = torch.optim.AdamW(tensors.values(), weight_decay=0.03, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps, pct_start=0.1)
@@ -82,7 +88,9 @@ def gather(make: Callable[[int], tuple[Array, ...]], seeds: Iterable[int], worke
 
 
 @click.command()
-@click.option("--out", type=click.Path(path_type=Path), default=WEIGHTS_FILE, help="Default: the shipped file.")
+@click.option(
+    "--out", type=click.Path(path_type=Path), default=WEIGHTS_FILE, help="Default: the shipped file."
+)
 @click.option("--effort", default=1.0, show_default=True, help="Scales the number of cities and of steps.")
 @click.option("--workers", default=2, show_default=True)
 def main(out: Path, effort: float, workers: int) -> None:
@@ -90,10 +98,10 @@ def main(out: Path, effort: float, workers: int) -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     weights = initial_weights(np.random.default_rng(0))
-    examples = gather(total_examples, range(int(200 * effort) + 1), workers)
-    weights = fit(weights, total_loss, examples, int(20000 * effort) + 20)
+    examples = gather(total_examples, range(int(250 * effort) + 1), workers)
+    weights = fit(weights, total_loss, examples, int(25000 * effort) + 20)
     first = 0
-    for cities, steps in ((40, 4000), (80, 8000), (480, 40000)):
+    for cities, steps in ((20, 3000), (50, 6000), (420, 45000)):
         seeds = range(first, first := first + int(cities * effort) + 1)
         examples = gather(partial(split_examples, weights=weights), seeds, workers)
         weights = fit(weights, split_loss, examples, int(steps * effort) + 20)

@@ -11,7 +11,14 @@ from veilgrid.core.arrays import Floats, Ints
 PERIOD_HOURS = (1 / 6, 1 / 4, 1 / 2, 1, 1, 1, 1, 1, 1, 1, 2, 6, 24)
 # Kinds of trip: (peak hour, spread in hours, weight on weekdays, weight at weekends).
 _TRIPS = np.array(
-    [(8, 1.2, 1, 0.15), (17.5, 1.7, 1, 0.3), (13.5, 3.5, 0.7, 1), (21, 2.3, 0.6, 0.8), (24.5, 2, 0.2, 1), (14, 9, 0.3, 0.3)]
+    [
+        (8, 1.2, 1, 0.15),
+        (17.5, 1.7, 1, 0.3),
+        (13.5, 3.5, 0.7, 1),
+        (21, 2.3, 0.6, 0.8),
+        (24.5, 2, 0.2, 1),
+        (14, 9, 0.3, 0.3),
+    ]
 )
 _MONDAY = datetime(2024, 1, 1)
 
@@ -47,10 +54,9 @@ def trip_volumes(rng: np.random.Generator, clock: list[datetime], period_hours: 
     volumes = np.diff(passed, axis=0).clip(1e-9) / period_hours
 
     mood = log_uniform(rng, 0.3, 1.6)
-    level = sum(
-        _drift(rng, len(clock), memory / period_hours) * mood * rng.uniform(0, size)
-        for memory, size in ((0.3, 0.08), (3, 0.25), (20, 0.25), (300, 0.3))
-    )
+    level = np.zeros(len(clock))
+    for memory, size in ((0.3, 0.08), (3, 0.25), (20, 0.25), (300, 0.3)):
+        level += _drift(rng, len(clock), memory / period_hours) * mood * rng.uniform(0, size)
     for _ in range(rng.poisson(len(clock) * min(period_hours, 2) / 250 * mood)):  # storms and holidays
         start, length = rng.integers(len(clock)), 1 + int(log_uniform(rng, 2, 36) / period_hours)
         level += (abs(np.arange(len(clock)) - start) < length / 2) * rng.normal(-0.2, 0.6)
@@ -137,17 +143,23 @@ def _ground(rng: np.random.Generator, side: int) -> Floats:
         places = rng.choice(side**2, 2 * count, p=chance / chance.sum())
         # Stations keep their distance from each other.
         gap = max(1, int(np.sqrt(chance.sum() ** 2 / (chance @ chance) / count) * rng.uniform(0.1, 0.7)))
-        places = rng.permutation(places[np.unique(places // side // gap * side + places % side // gap, return_index=True)[1]])[:count]
+        places = rng.permutation(
+            places[np.unique(places // side // gap * side + places % side // gap, return_index=True)[1]]
+        )[:count]
         ground = np.zeros(side**2)
         ground[places] = density[places] / chance[places] * rng.lognormal(0, rng.uniform(0.4, 1), len(places))
         return ground.reshape(side, side)
     turn, block = rng.uniform(0, np.pi), log_uniform(rng, 1.5, 10) / side
     along, across = x * np.cos(turn) + y * np.sin(turn), y * np.cos(turn) - x * np.sin(turn)
     streets = (along % block < 1 / side) | (across % (block * rng.uniform(1, 3)) < 1 / side)
-    density *= (streets.ravel() + log_uniform(rng, 0.02, 1)) * rng.lognormal(0, rng.uniform(0.2, 0.9), side**2)
+    density *= (streets.ravel() + log_uniform(rng, 0.02, 1)) * rng.lognormal(
+        0, rng.uniform(0.2, 0.9), side**2
+    )
     venues = np.zeros(side**2)
     chance = density ** rng.uniform(0.1, 0.8)
     places = rng.choice(side**2, rng.integers(2, 40), p=chance / chance.sum())
     venues[places] = rng.lognormal(0, 1.2, len(places))
     venues *= density.sum() / venues.sum() * log_uniform(rng, 0.02, 0.3)
-    return density.reshape(side, side) + ndimage.gaussian_filter(venues.reshape(side, side), rng.uniform(0.3, 1.2))
+    return density.reshape(side, side) + ndimage.gaussian_filter(
+        venues.reshape(side, side), rng.uniform(0.3, 1.2)
+    )

@@ -30,7 +30,9 @@ def total_examples(seed: int, series: int = 40) -> tuple[Array, ...]:
         if rng.random() < 0.3 or age < 48:
             # A crowd's first period is left out: catching it is the first look's job.
             usual = (crowds[age] == 0) | (crowds[age - 1] > 0)
-            examples.append((tree_network.total_inputs(memory.read(when), when, hours, age)[usual], counts[age][usual]))
+            examples.append(
+                (tree_network.total_inputs(memory.read(when), when, hours, age)[usual], counts[age][usual])
+            )
         memory.add(when, observed[age], noise[age])
     return tuple(map(np.concatenate, zip(*examples, strict=True)))
 
@@ -39,10 +41,10 @@ def split_examples(seed: int, weights: tree_network.Weights) -> tuple[Array, ...
     """Inputs and true child counts from one city, published period after period by the real pipeline."""
     rng = np.random.default_rng([1, seed])
     hours, (points, scale) = rng.choice(cities.PERIOD_HOURS), _volume_and_scale(rng)
-    clock = cities.random_clock(rng, hours, int(cities.log_uniform(rng, 150, 900)))
+    clock = cities.random_clock(rng, hours, int(cities.log_uniform(rng, 220, 1100)))
     forecaster = _Recorder(Setting(period_hours=hours), weights)
     finest, public = forecaster.smallest_split, rng.integers(100) * (rng.random() < 0.05)
-    examples, crowded_before, caution = [], False, cities.log_uniform(rng, 0.6, 1.5)
+    examples, crowded_before, caution = [], False, cities.log_uniform(rng, 0.7, 1.4)
     rasters = cities.city_counts(rng, clock, hours, points, forecaster.setting.side)
     for age, (when, (counts, crowded)) in enumerate(zip(clock, rasters, strict=True)):
         # Nodes too small to be measured matter only as examples, so most periods skip them.
@@ -53,12 +55,14 @@ def split_examples(seed: int, weights: tree_network.Weights) -> tuple[Array, ...
             truth = quadtree.node_sums(counts)[quadtree.children(forecast.splits)]
             chance = truth.sum(1) ** 0.7
             chosen = rng.random(len(chance)) * chance.sum() < chance * (120 if thorough else 20)
-            examples.append((*(inputs[chosen].astype(np.float16) for inputs in forecaster.inputs), truth[chosen]))
+            examples.append(
+                (*(inputs[chosen].astype(np.float16) for inputs in forecaster.inputs), truth[chosen])
+            )
         crowded_before = crowded
         if age < public:
             forecaster.learn(when, Evidence.from_exact(counts))
             continue
-        lookout = planning.Lookout(forecast, planning.predict_regions(forecast, scale * caution))
+        lookout = planning.Lookout(forecast, planning.predict_regions(forecast, scale * caution, hours))
         measurements = PreviewCurator(counts, Budget(epsilon=1 / scale), rng).measure(lookout.plan, lookout)
         forecaster.learn(when, Posterior(forecast, measurements).evidence())
     return tuple(map(np.concatenate, zip(*examples, strict=True)))
@@ -73,6 +77,8 @@ def _volume_and_scale(rng: np.random.Generator) -> tuple[float, float]:
 
 
 class _Recorder(TreeForecaster):
-    def split_inputs(self, reading: Reading, splits: Ints, masses: Floats, volume: float) -> tuple[Floats, Floats]:
+    def split_inputs(
+        self, reading: Reading, splits: Ints, masses: Floats, volume: float
+    ) -> tuple[Floats, Floats]:
         self.inputs = super().split_inputs(reading, splits, masses, volume)
         return self.inputs

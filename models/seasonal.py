@@ -49,8 +49,13 @@ class SeasonalForecaster(Forecaster):
             values[...] = state[name]
 
     def _arrays(self) -> dict[str, Array]:
-        arrays = {f"totals.{name}": getattr(self.totals, name) for name in ("week", "recent", "misses", "noise")}
-        arrays |= {f"shares.{name}": getattr(self.shares, name) for name in ("long", "week", "recent", "misses", "shares", "fading")}
+        arrays = {
+            f"totals.{name}": getattr(self.totals, name) for name in ("week", "recent", "misses", "noise")
+        }
+        arrays |= {
+            f"shares.{name}": getattr(self.shares, name)
+            for name in ("long", "week", "recent", "misses", "shares", "fading")
+        }
         return arrays | {"age": self.age}
 
     def _worth_splitting(self, expected: Floats) -> Ints:
@@ -65,7 +70,9 @@ class SeasonalForecaster(Forecaster):
         mean = float(reading.seasonal[0])
         return mean, mean + mean**2 * (0.06 + 1 - float(reading.weights[0, 0]))
 
-    def _predict_splits(self, reading: Reading, splits: Ints, masses: Floats, volume: float) -> tuple[Floats, Floats]:
+    def _predict_splits(
+        self, reading: Reading, splits: Ints, masses: Floats, volume: float
+    ) -> tuple[Floats, Floats]:
         shares = reading.seasonal.astype(float)
         looseness = 0.02 + 0.6 * total(reading.deviation**2)
         return shares / total(shares)[:, None], looseness.astype(float)

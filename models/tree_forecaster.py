@@ -24,16 +24,24 @@ class TreeForecaster(SeasonalForecaster):
         super().__init__(setting)
         self.weights = weights or _shipped_weights()
 
-    def split_inputs(self, reading: Reading, splits: Ints, masses: Floats, volume: float) -> tuple[Floats, Floats]:
-        return tree_network.split_inputs(self.shares, reading, splits, masses, volume, self.setting.period_hours, self.age[0])
+    def split_inputs(
+        self, reading: Reading, splits: Ints, masses: Floats, volume: float
+    ) -> tuple[Floats, Floats]:
+        return tree_network.split_inputs(
+            self.shares, reading, splits, masses, volume, self.setting.period_hours, self.age[0]
+        )
 
     def _predict_total(self, when: datetime, reading: Reading) -> tuple[float, float]:
         inputs = tree_network.total_inputs(reading, when, self.setting.period_hours, self.age[0])
-        log_mean, log_error = (float(output[0]) for output in tree_network.predict_total(self.weights, inputs))
+        log_mean, log_error = (
+            float(output[0]) for output in tree_network.predict_total(self.weights, inputs)
+        )
         mean = np.exp(np.clip(log_mean, -7, 25))
         return mean, mean + mean**2 * np.exp(np.clip(log_error, -9, 3))
 
-    def _predict_splits(self, reading: Reading, splits: Ints, masses: Floats, volume: float) -> tuple[Floats, Floats]:
+    def _predict_splits(
+        self, reading: Reading, splits: Ints, masses: Floats, volume: float
+    ) -> tuple[Floats, Floats]:
         inputs = self.split_inputs(reading, splits, masses, volume)
         logits, log_concentration = tree_network.predict_splits(self.weights, *inputs)
         shares = np.exp((logits - total(logits)[:, None] / 4).clip(-15, 15), dtype=float)

@@ -37,7 +37,13 @@ def total_inputs(reading: Reading, when: datetime, period_hours: float, age: int
 
 
 def split_inputs(
-    memory: ShareMemory, reading: Reading, splits: Ints, masses: Floats, volume: float, period_hours: float, age: int
+    memory: ShareMemory,
+    reading: Reading,
+    splits: Ints,
+    masses: Floats,
+    volume: float,
+    period_hours: float,
+    age: int,
 ) -> tuple[Floats, Floats]:
     """The inputs of each child, (splits, 4, n), laid out as for totals; and those of each split."""
     children, levels = quadtree.children(splits), quadtree.level(splits)
@@ -89,7 +95,9 @@ def predict_total(weights: Weights, inputs: Any) -> tuple[Any, Any]:
 
 def predict_splits(weights: Weights, each: Any, whole: Any) -> tuple[Any, Any]:
     """The children's logits, and the log of each split's concentration."""
-    hidden = (_layer(weights, "split.each", each) + _layer(weights, "split.whole", whole)[:, None]).clip(min=0)
+    hidden = (_layer(weights, "split.each", each) + _layer(weights, "split.whole", whole)[:, None]).clip(
+        min=0
+    )
     for name in ("split.1", "split.2"):
         siblings = _layer(weights, f"{name}.siblings", total(hidden.swapaxes(1, 2)) / 4)
         hidden = hidden + (_layer(weights, name, hidden) + siblings[:, None]).clip(min=0)

@@ -47,7 +47,7 @@ class Veilgrid(Method):
     def _regions(self, forecast: Forecast, budget: Budget) -> Ints:
         if forecast.structure is not None:
             return merging.decode(forecast.structure, self.setting.side)
-        return planning.predict_regions(forecast, budget.scale)
+        return planning.predict_regions(forecast, budget.scale, self.setting.period_hours)
 
     def _with_answers(self, release: Release, posterior: Posterior) -> Release:
         return replace(release, belief=posterior.belief(self.setting.support))
