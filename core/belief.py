@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
 _LEAF_LOOSENESS = 0.1  # how unevenly points may lie inside a node that was never split
+_WHOLE = 1 - 1e-6
 _CHUNK = 1024
 _HEADER = struct.Struct("<Id")
 _MEAN_STEPS = 128  # rounding in square roots adds the same small share to any Poisson variance
@@ -51,7 +52,7 @@ class Belief:
     def box_moments(self, boxes: Floats) -> Moments:
         """The moments of the count in each (x0, y0, x1, y1)."""
         parts = [self._box_variance(boxes[at : at + _CHUNK]) for at in range(0, len(boxes), _CHUNK)]
-        return self._moments(self.table.sums(boxes), np.concatenate([np.empty(0), *parts]))
+        return self._moments(self.table.sums(boxes), *np.hstack([np.empty((2, 0)), *parts]))
 
     def share_moments(self, shares: "csc_array") -> Moments:
         """From a row for each shape, with the share that it takes of each quadtree node's usable cells."""
@@ -67,7 +68,8 @@ class Belief:
         taken = shares[:, leaves]
         share = taken @ part
         variance = share**2 @ self._covariance + (share - share**2) @ (self._scatter * self.tree.leaf)
-        return self._moments(taken @ mean, variance)
+        cut = share**2 - (share > _WHOLE)
+        return self._moments(taken @ mean, variance, cut @ self._covariance.clip(max=0))
 
     def to_bytes(self) -> bytes:
         """A compact form that rounds slightly: answer from what `from_bytes` returns."""
@@ -96,8 +98,9 @@ class Belief:
         tree.sum_upwards(mean)
         return cls(side, tree, mean, mean * 2 ** (mean_error.view(np.int8) / 4), persistence, support)
 
-    def _moments(self, mean: Floats, variance: Floats) -> Moments:
-        variance = variance.clip(0)
+    def _moments(self, mean: Floats, variance: Floats, relief: Floats) -> Moments:
+        """`relief` is the negative covariance counted for cut nodes: a guess, so it may not cancel all."""
+        variance = np.maximum(variance, 0.3 * (variance - relief)).clip(0)
         return Moments(mean.clip(0), variance, np.sqrt(self.persistence * variance))
 
     @cached_property
@@ -128,21 +131,21 @@ class Belief:
         return scatter
 
     def _box_variance(self, boxes: Floats) -> Floats:
-        """Walks down along each box's edge, until nodes are small beside the box."""
+        """Walks down along each box's edge, until nodes are small beside it. Rows: variance and relief."""
         edges = np.ascontiguousarray(boxes.T)
         finest = np.maximum(edges[2] - edges[0], edges[3] - edges[1]) / 4
-        variance = np.zeros(len(boxes))
+        variance, relief = np.zeros((2, len(boxes)))
         box, size = np.arange(len(boxes)), float(self.side)
         node, x, y = np.zeros(len(box), np.intp), np.zeros(len(box)), np.zeros(len(box))
         inside = self.table.sums(boxes)
         while len(box):
             share = (inside / self.mean[node].clip(1e-12)).clip(0, 1)
-            cut = (share > 1e-6) & (share < 1 - 1e-6)
+            cut = (share > 1e-6) & (share < _WHOLE)
             deeper = cut & (self._first_child[node] > 0) & (size > finest[box])
             whole = share**2 * self.variance[node] + share * (1 - share) * self._scatter[node]
-            variance += np.bincount(
-                box, np.where(deeper, share**2 * self._covariance[node], whole), len(boxes)
-            )
+            covariance = share**2 * self._covariance[node] * deeper
+            variance += np.bincount(box, np.where(deeper, covariance, whole), len(boxes))
+            relief += np.bincount(box, covariance.clip(max=0), len(boxes))
             box, node, x, y, size = box[deeper], node[deeper], x[deeper], y[deeper], size / 2
             x0, y0, x1, y1 = edges[:, box]
             lines = size * np.arange(3)[:, None]
@@ -151,4 +154,4 @@ class Belief:
             quadrant, pair = np.nonzero(quarters > 1e-9)
             inside, box, node = quarters[quadrant, pair], box[pair], self._first_child[node[pair]] + quadrant
             x, y = x[pair] + size * _EAST[quadrant], y[pair] + size * _NORTH[quadrant]
-        return variance
+        return np.array([variance, relief])

@@ -12,9 +12,10 @@ from veilgrid.core.belief import Belief
 from veilgrid.core.forecast import UNKNOWN_LOOSENESS, Evidence, Forecast
 from veilgrid.core.noise import Measurements, noise_variance
 from veilgrid.core.prior import TINY, Prior, split_moments
+from veilgrid.core.reconciling import reconcile
 from veilgrid.core.surprise import Surprise
 from veilgrid.core.tallies import Tallies
-from veilgrid.core.tree import Tree, fours, total
+from veilgrid.core.tree import Tree, fours
 
 # The forecast's errors of shape recur period after period, so an average over periods does not shed them.
 _RECURRENCE = 15
@@ -46,17 +47,17 @@ class Posterior:
         for _ in range(2):
             reading, noise = likelihood.gaussian_reading(centre, spread, noisy, scale)
             self._precision[regions], self._pull[regions] = 1 / noise, (reading - expected) / noise
-            departure, self.variance = prior.update(self._precision, self._pull)
-            spread = 1 / (1 / self.variance[regions] - 1 / noise).clip(1 / doubt)
-            centre = expected + spread * (departure[regions] / self.variance[regions] - self._pull[regions])
+            departure, variance = prior.update(self._precision, self._pull)
+            spread = 1 / (1 / variance[regions] - 1 / noise).clip(1 / doubt)
+            centre = expected + spread * (departure[regions] / variance[regions] - self._pull[regions])
             centre = np.maximum(centre, 0.1 * expected)
             spread = np.maximum(spread * np.sqrt(centre / expected).clip(0.3, 3), centre)
 
-        self.mean = np.zeros(len(tree.nodes))
-        self.mean[regions], self.variance[regions] = likelihood.posterior(centre, spread, noisy, scale)
-        self._defer_to(tallies)
-        tree.sum_upwards(self.mean)
-        # A count above the forecast is put down to the surprise as far as the surprise's variance explains it.
+        mean = np.zeros(len(tree.nodes))
+        mean[regions], variance[regions] = likelihood.posterior(centre, spread, noisy, scale)
+        patience = 2.5 if forecast.age else 1  # the first forecast is a mere guess
+        self.mean, self.variance = reconcile(mean, variance, prior.mean + departure, tallies, patience)
+        # A count above the forecast is put down to the surprise, as far as its variance explains that.
         blame = (1 - self._foreseen.variance / prior.variance) * (1 - self._foreseen.mean / self.mean).clip(0)
         self._unforeseen = blame if forecast.age else np.ones(len(blame))
 
@@ -95,36 +96,9 @@ class Posterior:
             moments = split_moments(mean[inner], variance[inner], shares[rows], looseness[rows])
             fours(mean)[rows], fours(variance)[rows], _ = moments
         if self._surprise:
-            # A crowd's thin edge is lost in the noise, so any sum that holds the crowd may be off by that much.
+            # A crowd's thin edge is lost in the noise, so any sum that holds it may be off by that much.
             variance += np.minimum(0.1 * unforeseen * mean, 8 * self._scale) ** 2 * (self.forecast.age > 0)
         return Belief(self.forecast.side, tree, mean, variance, self._persistence(), support)
-
-    def _defer_to(self, tallies: Tallies) -> None:
-        """Where the measurements alone rule an estimate out, the forecast was wrong: they take over."""
-        tree, factor = self.tree, np.ones(len(self.mean))
-        regions = tree.leaf.astype(float)
-        tree.sum_upwards(regions)
-        patience = 2.5 if self.forecast.age else 1  # in deviations; the first forecast is a mere guess
-        # Few regions' noise has long tails, so it takes more deviations to rule anything out.
-        limit = tallies.noise * (patience * (1 + 1 / np.sqrt(regions))) ** 2 + 0.25
-
-        def defer(nodes: Ints) -> None:
-            gap = tallies.count[nodes].clip(0) - self.mean[nodes]
-            ratio = (gap**2 / limit[nodes]) ** 4
-            trust = ratio / (1 + ratio)
-            factor[nodes] = (1 + trust * gap / self.mean[nodes]).clip(1e-3)
-            self.mean[nodes] *= factor[nodes]
-            self.variance[nodes] += trust * (tallies.noise[nodes] - self.variance[nodes]).clip(0)
-
-        defer(np.flatnonzero(tree.leaf))
-        for rows, inner in reversed(tree.levels):
-            self.mean[inner] = total(fours(self.mean)[rows])
-            defer(inner)
-        inherited = np.ones(len(factor))
-        for rows, inner in tree.levels:
-            fours(inherited)[rows] = (inherited[inner] * factor[inner])[:, None]
-        self.mean *= inherited
-        self.variance *= inherited.clip(1)
 
     def _crowded_splits(self) -> Ints:
         """The nodes in the top levels of each region with a surplus, which give it a shape."""

@@ -21,12 +21,13 @@ def posterior(mean: Floats, variance: Floats, noisy: Array, scale: Floats) -> tu
     near_measurement = np.maximum(noisy + steps, 0)
     counts = np.sort(np.rint(np.hstack([near_prior, near_measurement])), axis=1)
     gaps = np.diff(counts, axis=1, prepend=counts[:, :1] - 1, append=counts[:, -1:] + 1)
-    widths = gaps[:, 1:] + gaps[:, :-1]
 
     shape = mean**2 / (variance - mean)
     log_prior = gammaln(counts + shape) - gammaln(counts + 1) + counts * np.log1p(-mean / variance)
-    prior_mean, _ = _moments(counts, log_prior, widths)
-    after, spread = _moments(counts, log_prior - np.abs(counts - noisy) / scale, widths)
+    prior_mean, _ = _moments(counts, log_prior, gaps)
+    # The likelihood dies away within a few scales, so no point may stand for a longer stretch.
+    gaps = np.minimum(gaps, 2.5 * scale + 1)
+    after, spread = _moments(counts, log_prior - np.abs(counts - noisy) / scale, gaps)
     # A weak measurement moves the mean by less than the coarse sum errs, so take that error out.
     after += (mean[:, 0] - prior_mean) * np.minimum(spread / variance[:, 0], 1)
     return after.clip(1e-9), spread
@@ -45,8 +46,10 @@ def gaussian_reading(mean: Floats, variance: Floats, noisy: Array, scale: Floats
     return mean + (after - mean) * (1 + noise / variance), noise
 
 
-def _moments(counts: Floats, log_weights: Floats, widths: Floats) -> tuple[Floats, Floats]:
-    weights = np.exp((log_weights - log_weights.max(1, keepdims=True)).clip(-60)) * widths
+def _moments(counts: Floats, log_weights: Floats, gaps: Floats) -> tuple[Floats, Floats]:
+    weights = np.exp((log_weights - log_weights.max(1, keepdims=True)).clip(-60)) * (
+        gaps[:, 1:] + gaps[:, :-1]
+    )
     mass = np.einsum("ij->i", weights)
     mean = np.einsum("ij,ij->i", weights, counts) / mass
     return mean, np.einsum("ij,ij->i", weights, (counts - mean[:, None]) ** 2) / mass

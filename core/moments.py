@@ -20,7 +20,7 @@ class Answers(NamedTuple):
 
 @dataclass(frozen=True)
 class Moments:
-    """Counts' means and variances. `shared` is the part of the standard deviation that periods have in common."""
+    """Counts' means and variances. `shared` is the standard deviation that periods have in common."""
 
     mean: Floats
     variance: Floats

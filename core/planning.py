@@ -49,6 +49,8 @@ def _teaches(forecast: Forecast, mean: Floats, scale: float, period_hours: float
         return np.zeros(len(mean), bool)
     # The more periods there are to average, the smaller a count can be told from noise.
     least = scale * 0.8 * 4.5**turn / np.sqrt(1 + min(forecast.age, 1000) / 100)
+    # Teaching costs accuracy now, so go gently at first, and where there are points enough to learn fast.
+    least *= (1 + 4 / (1 + forecast.age / 24)) * np.sqrt(1 + forecast.total / scale / 30)
     return mean * (forecast.looseness / 0.1) ** 0.25 > max(least, 0.3)
 
 

@@ -54,7 +54,7 @@ class Prior:
     def gather(self, precision: Floats, pull: Floats) -> tuple[Floats, Floats]:
         """From what is known of each node alone, what is known of it from itself and all that lies under it.
 
-        Knowledge is a Gaussian likelihood of the departure from `mean`: its precision, and precision times mean.
+        Knowledge is a Gaussian likelihood of the departure from `mean`, as precision and precision x mean.
         """
         precision, pull = precision.copy(), pull.copy()
         self._sweep_up(precision, pull)

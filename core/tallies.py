@@ -12,7 +12,7 @@ from veilgrid.core.tree import Tree, fours, total
 
 @dataclass(frozen=True)
 class Tallies:
-    """The best unbiased `count` of each node from the measurements at and under it, and its variance `noise`."""
+    """Each node's best unbiased `count` from the measurements at and under it, with variance `noise`."""
 
     tree: Tree
     count: Floats

@@ -206,6 +206,9 @@ class ShareMemory:
         self.week[int(hour_of_week(when))][:, splits[coarse]] += summary[:, coarse] * self.fading[0]
         shares = positive(*self._long_run(splits))
         self.shares[splits] = shares / total(shares)[:, None]
+        self.forget_cache()
+
+    def forget_cache(self) -> None:
         self._alike = None
 
     def _long_run(self, splits: Ints) -> tuple[Floats, Floats]:

@@ -94,14 +94,14 @@ def gather(make: Callable[[int], tuple[Array, ...]], seeds: Iterable[int], worke
 @click.option("--effort", default=1.0, show_default=True, help="Scales the number of cities and of steps.")
 @click.option("--workers", default=2, show_default=True)
 def main(out: Path, effort: float, workers: int) -> None:
-    """Trains on synthetic cities, in rounds, since the network chooses the measurements that it learns from."""
+    """Trains on synthetic cities, in rounds, as the network chooses the measurements that it learns from."""
     torch.manual_seed(0)
     torch.set_num_threads(1)
     weights = initial_weights(np.random.default_rng(0))
     examples = gather(total_examples, range(int(250 * effort) + 1), workers)
     weights = fit(weights, total_loss, examples, int(25000 * effort) + 20)
     first = 0
-    for cities, steps in ((20, 3000), (50, 6000), (420, 45000)):
+    for cities, steps in ((20, 3000), (50, 6000), (480, 45000)):
         seeds = range(first, first := first + int(cities * effort) + 1)
         examples = gather(partial(split_examples, weights=weights), seeds, workers)
         weights = fit(weights, split_loss, examples, int(steps * effort) + 20)

@@ -18,7 +18,7 @@ WEIGHTS_FILE = Path(__file__).with_name("tree.safetensors")
 
 
 class TreeForecaster(SeasonalForecaster):
-    """The weights come from synthetic cities and never change. All that it knows of a city is in its memory."""
+    """The weights come from synthetic cities and are fixed. All it knows of a city is in its memory."""
 
     def __init__(self, setting: Setting, weights: tree_network.Weights | None = None) -> None:
         super().__init__(setting)

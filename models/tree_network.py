@@ -124,7 +124,7 @@ def _history(period_hours: float, age: int) -> tuple[float, float]:
 
 @cache
 def _neighbours(side: int) -> Array:
-    """For every node, the three on its level that touch its parent's outer corner; itself at the area's edge."""
+    """Each node's three neighbours that are not its siblings; nearer nodes stand in at the area's edge."""
     table = np.ones((3, 2 * side**2), np.int32)
     for size in 2 ** np.arange(1, quadtree.depth_of(side) + 1):
         nodes, steps = quadtree.z_order(int(size)) + size**2, np.arange(size)
