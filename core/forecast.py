@@ -49,7 +49,7 @@ class Forecast:
     def from_raster(
         cls, expected: Floats, side: int, *, error: float, structure: Array | None = None
     ) -> "Forecast":
-        """From positive expected counts on a grid of `side` or coarser, each split off by `error` of itself."""
+        """From positive expected counts on a grid of `side` or coarser, with a relative `error`."""
         sums = quadtree.node_sums(expected)
         splits = quadtree.ancestors(np.arange(expected.size, 2 * expected.size))
         shares = sums[quadtree.children(splits)] / sums[splits, None]

@@ -36,7 +36,7 @@ def run(
         from pyspark.errors import PySparkException
         from pyspark.sql import SparkSession
     except ImportError:
-        raise VeilgridError("Spark is not installed. Run: pip install 'veilgrid[spark]'") from None
+        raise VeilgridError("Spark is not installed. Run: pip install 'pyspark>=4.3,<5'") from None
     try:
         session = SparkSession.builder.appName("veilgrid").getOrCreate().newSession()
         for name, value in _SETTINGS.items():
