@@ -75,10 +75,10 @@ class Belief:
         """A compact form that rounds slightly: answer from what `from_bytes` returns."""
         leaf = self.tree.leaf
         mean = np.round(_MEAN_STEPS * np.sqrt(self.mean[leaf]))
-        mean_error = np.round(4 * np.log2((self.variance / self.mean.clip(1e-12)).clip(2.0**-24, 2.0**30)))
+        dispersion = np.round(4 * np.log2((self.variance / self.mean.clip(1e-12)).clip(2.0**-24, 2.0**30)))
         # Byte planes compress far better than whole numbers do.
         planes = mean.astype("<u4").view(np.uint8).reshape(-1, 4).T
-        body = np.packbits(~leaf).tobytes() + mean_error.astype(np.int8).tobytes() + planes.tobytes()
+        body = np.packbits(~leaf).tobytes() + dispersion.astype(np.int8).tobytes() + planes.tobytes()
         return _HEADER.pack(len(self.tree.splits), self.persistence) + zlib.compress(body)
 
     @classmethod
@@ -86,7 +86,7 @@ class Belief:
         count, persistence = _HEADER.unpack_from(packed)
         size = 1 + 4 * count
         body = np.frombuffer(zlib.decompress(packed[_HEADER.size :]), np.uint8)
-        flags, mean_error, planes = np.split(body, np.cumsum([(size + 7) // 8, size]))
+        flags, dispersion, planes = np.split(body, np.cumsum([(size + 7) // 8, size]))
         inner = np.unpackbits(flags, count=size).astype(bool)
         levels, start = [quadtree.ROOT[inner[:1]]], 1
         while len(levels[-1]):
@@ -96,7 +96,9 @@ class Belief:
         tree, mean = Tree(np.concatenate(levels)), np.zeros(size)
         mean[~inner] = (planes.reshape(4, -1).T.copy().view("<u4")[:, 0] / _MEAN_STEPS) ** 2
         tree.sum_upwards(mean)
-        return cls(side, tree, mean, mean * 2 ** (mean_error.view(np.int8) / 4), persistence, support)
+        rounding = 1 / (3 * _MEAN_STEPS**2)
+        variance = mean * (2 ** (dispersion.view(np.int8) / 4) + rounding)
+        return cls(side, tree, mean, variance, persistence, support)
 
     def _moments(self, mean: Floats, variance: Floats, relief: Floats) -> Moments:
         """`relief` is the negative covariance counted for cut nodes: a guess, so it may not cancel all."""

@@ -4,6 +4,8 @@ Counts are jointly Gaussian down the tree, with the forecast's means and varianc
 regions that is too crude, since counts are small and the noise is Laplace, so there `likelihood` is used.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from veilgrid.core import likelihood, quadtree
@@ -24,15 +26,17 @@ _RECURRENCE = 15
 class Posterior:
     """One period's counts, given the forecast and the measurements."""
 
-    def __init__(self, forecast: Forecast, measurements: Measurements) -> None:
-        self.forecast = forecast
+    def __init__(self, forecast: Forecast, measurements: Measurements, support: Bools | None = None) -> None:
+        self.forecast, self._support, self._scale = forecast, support, measurements.scale.min()
+        if support is not None:
+            measurements = _with_known_zeros(measurements, support)
         tallies = Tallies.of(measurements)
         self.tree = tree = tallies.tree
         self._foreseen = prior = Prior.of(forecast, tree)
         self._surprise = Surprise(prior, tallies, forecast.side) if tallies.looked.any() else None
         if self._surprise:
             prior = prior.plus(self._surprise.mean, self._surprise.variance)
-        self._prior, self._scale = prior, measurements.scale.min()
+        self._prior = prior
 
         # What each measurement says of its node's departure from the prior mean, in information form.
         at, final = tree.find(measurements.nodes), measurements.final
@@ -74,7 +78,7 @@ class Posterior:
             self.mean,
         )
 
-    def belief(self, support: Bools | None = None) -> Belief:
+    def belief(self) -> Belief:
         """Carries each region's count on down by the forecast, to say where inside it the points lie."""
         tree = Tree(
             np.unique(np.concatenate([self.tree.splits, self.forecast.splits, self._crowded_splits()]))
@@ -98,7 +102,7 @@ class Posterior:
         if self._surprise:
             # A crowd's thin edge is lost in the noise, so any sum that holds it may be off by that much.
             variance += np.minimum(0.1 * unforeseen * mean, 8 * self._scale) ** 2 * (self.forecast.age > 0)
-        return Belief(self.forecast.side, tree, mean, variance, self._persistence(), support)
+        return Belief(self.forecast.side, tree, mean, variance, self._persistence(), self._support)
 
     def _crowded_splits(self) -> Ints:
         """The nodes in the top levels of each region with a surplus, which give it a shape."""
@@ -111,3 +115,11 @@ class Posterior:
         """Errors recur as far as they are the forecast's, which fade with the signal that it has seen."""
         signal = min(self.forecast.age, 1000) * self.mean[0] / (noise_variance(self._scale) + 1)
         return float(0.02 + min(0.6, 4 / np.sqrt(signal + 1)))
+
+
+def _with_known_zeros(measurements: Measurements, support: Bools) -> Measurements:
+    """Where no point can lie, the count is known without any measurement."""
+    usable = quadtree.node_sums(support)[measurements.nodes] > 0
+    return replace(
+        measurements, noisy=measurements.noisy * usable, scale=np.where(usable, measurements.scale, 0.05)
+    )

@@ -143,3 +143,10 @@ def test_one_command_rebuilds_weights_of_the_shipped_shape(tmp_path):
     rebuilt, shipped = load_file(out), load_file(WEIGHTS_FILE)
     assert {name: w.shape for name, w in rebuilt.items()} == {name: w.shape for name, w in shipped.items()}
     assert np.isfinite(TreeForecaster(SETTING, rebuilt).forecast(clock(0)).density()).all()
+
+
+def test_a_long_silence_can_be_forecast():
+    forecaster = TreeForecaster(Setting(16))
+    for hour in range(300):
+        forecaster.learn(clock(hour), Evidence.from_exact(np.zeros((16, 16), int)))
+    assert 0 < forecaster.forecast(clock(300)).density().sum() < 0.5

@@ -33,7 +33,7 @@ class Veilgrid(Method):
     def release(self, prepared: Forecast, curator: Curator) -> Release:
         lookout = planning.Lookout(prepared, self._regions(prepared, curator.budget))
         measurements = curator.measure(lookout.plan, lookout)
-        posterior = Posterior(prepared, measurements)
+        posterior = Posterior(prepared, measurements, self.setting.support)
         partition = Partition.from_nodes(measurements.nodes[measurements.final], self.setting.side)
         noisy = measurements.noisy[measurements.final]
         release = Release(partition, noisy, measurements=measurements, evidence=posterior.evidence())
@@ -42,7 +42,8 @@ class Veilgrid(Method):
     def relearn(self, when: datetime, measurements: Measurements) -> None:
         """Learns from a period that was released earlier, to rebuild a forecaster from a store."""
         assert self.forecaster
-        self.forecaster.learn(when, Posterior(self.prepare(when), measurements).evidence())
+        posterior = Posterior(self.prepare(when), measurements, self.setting.support)
+        self.forecaster.learn(when, posterior.evidence())
 
     def _regions(self, forecast: Forecast, budget: Budget) -> Ints:
         if forecast.structure is not None:
@@ -50,7 +51,7 @@ class Veilgrid(Method):
         return planning.predict_regions(forecast, budget.scale, self.setting.period_hours)
 
     def _with_answers(self, release: Release, posterior: Posterior) -> Release:
-        return replace(release, belief=posterior.belief(self.setting.support))
+        return replace(release, belief=posterior.belief())
 
 
 class Predicted(Veilgrid):
