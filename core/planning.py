@@ -15,8 +15,8 @@ from veilgrid.core.tree import Tree, total
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples fill 0 to 1 evenly, and keep in step with no calendar
 _LOOK, _COLD_LOOK, _LATER_LOOK = 0.35, 0.1, 0.3  # shares of the budget that is left
 _MOST_LOOKS = 4
-_WARM_UP = 200  # hourly periods, at a noise scale of 1
-_TEACHING_SHARE = 0.06  # of the periods after the warm-up
+_WARM_UP = 320  # hourly periods, at a noise scale of 1
+_TEACHING_SHARE = 0.03  # of the periods after the warm-up
 
 
 def predict_regions(forecast: Forecast, scale: float, period_hours: float) -> Ints:
@@ -42,16 +42,16 @@ def _helps_now(forecast: Forecast, mean: Floats, scale: float) -> Bools:
 
 def _teaches(forecast: Forecast, mean: Floats, scale: float, period_hours: float) -> Bools:
     """Finer regions than help now, to teach the forecaster: in every period of a warm-up, then in a few."""
-    warm_up = _WARM_UP * scale**0.2 / min(period_hours, 1) ** 0.7
-    often = max(_TEACHING_SHARE, 1 / (1 + (forecast.age / warm_up) ** 6))
+    warm_up = _WARM_UP * scale**0.1 / min(period_hours, 1) ** 0.7
+    often = max(_TEACHING_SHARE, 1 / (1 + (forecast.age / warm_up) ** 10))
     turn = forecast.age * _GOLDEN % 1 / often
     if turn >= 1:
         return np.zeros(len(mean), bool)
     # The more periods there are to average, the smaller a count can be told from noise.
-    least = scale * 0.8 * 4.5**turn / np.sqrt(1 + min(forecast.age, 1000) / 100)
+    least = scale * 0.3 * 8**turn / np.sqrt(1 + min(forecast.age, 1000) / 100)
     # Teaching costs accuracy now, so go gently at first, and where there are points enough to learn fast.
     least *= (1 + 4 / (1 + forecast.age / 24)) * np.sqrt(1 + forecast.total / scale / 30)
-    return mean * (forecast.looseness / 0.1) ** 0.25 > max(least, 0.3)
+    return mean * (forecast.looseness / 0.1) ** 0.25 > max(least, 0.15)
 
 
 class Lookout:
