@@ -2,8 +2,8 @@
 
     python benchmarks/accuracy DATA [SECTION...]
 
-DATA is the folder described in docs/results.md. The default section is `cold`; `all` takes about a quarter
-of an hour on one core. Cells give relative / absolute figures, in bold where they miss their target.
+DATA is the folder described in docs/results.md. The default section is `cold`; `all` takes about 17
+minutes on one core. Cells give relative / absolute figures, in bold where they miss their target.
 """
 
 import argparse

@@ -34,9 +34,9 @@ GOBIKE = Case("GoBike", "fordgobike_2018_01.parquet", (-122.46, 37.73, -122.37, 
 CITIBIKE = Case("Citi Bike", "citibike_jc_2016.parquet", (-74.10, 40.69, -74.02, 40.76), "2016-04-01", 31)
 HOURLY = (UBER, LYFT, GOBIKE, CITIBIKE)
 
-UBER_10 = replace(UBER, name="Uber, 10 min", days=9, minutes=10)
-GOBIKE_15 = replace(GOBIKE, name="GoBike, 15 min", start="2018-01-08", days=11, minutes=15)
-DENSE = Case("Synthetic, 5,000 a period", None, DEMO_BOUNDS, str(DEMO_START), 14)
+UBER_10 = replace(UBER, name="Uber, 10 min", days=12, minutes=10)
+GOBIKE_15 = replace(GOBIKE, name="GoBike, 15 min", start="2018-01-08", days=14, minutes=15)
+DENSE = Case("Synthetic, 5,000 a period", None, DEMO_BOUNDS, str(DEMO_START), 23)
 HISTOGRAMS = ("twitter", "BeijingTaxiS", "checkin")
 
 

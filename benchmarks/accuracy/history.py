@@ -73,13 +73,13 @@ def decay(data: Path) -> None:
 
 
 def recovery(data: Path) -> None:
-    drop, rows = 24 * 14, {}
+    drop, rows = 24 * 21, {}
     windows = {
         f"hours {first} to {end}": range(drop + first, drop + end)
         for first, end in ((0, 12), (12, 24), (24, 48))
     }
     for case in (UBER, CITIBIKE):
-        points = replace(case, days=16).points(data)
+        points = replace(case, days=23).points(data)
         half = np.random.default_rng(0).random(len(points)) < 0.5
         twin = select(points, half)
         quizzes = quizzes_at(twin, range(drop, drop + 48), repeats=2)

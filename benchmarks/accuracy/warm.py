@@ -79,7 +79,7 @@ def _interval_cell(errors: pd.DataFrame) -> str:
 def epsilons(data: Path) -> None:
     rows = {}
     for case in HOURLY:
-        points = replace(case, days=21).points(data)
+        points = case.points(data)
         rows[case.name] = gain_cells(
             summarise(run(points, AGAINST_RIVALS, (0.01, 0.03, 3.0, 10.0), late_quizzes(points)))
         )
@@ -96,25 +96,34 @@ def periods(data: Path) -> None:
 
 
 def forecasters(data: Path) -> None:
-    protocol = Protocol(epsilons=(0.5,), queries=200, scored_periods=72)
-    for method, history in (("veilgrid", "its own releases"), ("paper", "exact history")):
+    protocol = Protocol(epsilons=(0.5,), queries=200, scored_periods=72, max_periods=744)
+    month = (UBER, GOBIKE)
+    early = [replace(case, days=12) for case in month]
+    for title, method, cases, names in (
+        ("A month of their own releases", "veilgrid", month, ["tree", "cnn", "seasonal"]),
+        ("Twelve days of their own releases", "veilgrid", early, list(FORECASTERS)),
+        ("Twelve days of exact history", "paper", early, list(FORECASTERS)),
+    ):
         scores = [
-            compare_forecasters(
-                replace(case, days=12).points(data), create_method, list(FORECASTERS), protocol, method=method
-            ).set_index("forecaster")
-            for case in (UBER, GOBIKE)
+            compare_forecasters(case.points(data), create_method, names, protocol, method=method)
+            for case in cases
         ]
-        rows = {
-            entry.label: {
-                heading: " / ".join(f"{table.loc[name, column]:.{digits}f}" for table in scores)
-                for heading, column, digits in (
-                    ("structure error", "structure_error", 3),
-                    ("agreement", "agreement", 2),
-                    ("relative error", "relative", 3),
-                    ("absolute error", "absolute", 2),
-                    ("processor seconds", "seconds", 1),
-                )
-            }
-            for name, entry in FORECASTERS.items()
+        _show_forecasters(f"{title}, in `{method}` (Uber / GoBike)", scores)
+
+
+def _show_forecasters(title: str, scores: list[pd.DataFrame]) -> None:
+    columns = (
+        ("structure error", "structure_error", 3),
+        ("agreement", "agreement", 2),
+        ("relative error", "relative", 3),
+        ("absolute error", "absolute", 2),
+        ("processor seconds", "seconds", 1),
+    )
+    rows = {
+        FORECASTERS[name].label: {
+            heading: " / ".join(f"{table[column][row]:.{digits}f}" for table in scores)
+            for heading, column, digits in columns
         }
-        show(f"Forecasters in `{method}`, learning from {history} (Uber / GoBike)", "forecaster", rows)
+        for row, name in enumerate(scores[0].forecaster)
+    }
+    show(title, "forecaster", rows)
