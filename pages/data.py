@@ -82,7 +82,6 @@ def _origin(session: Session) -> None:
             lambda form: session.open(Choice(demo=form)),
             options=DEMOS,
             format_func=DEMOS.get,
-            index=None,
             label_visibility="collapsed",
         )
     elif origin == "Upload":

@@ -388,3 +388,19 @@ def test_the_viewer_answers_from_releases_and_has_no_other_page(visit, folder):
         path.unlink()
         user.page.reload()
         expect(user.page.get_by_role("alert")).to_have_text("The releases cannot be read just now.")
+
+
+def test_leaving_the_data_page_while_a_file_opens_changes_no_choice(visit, folder):
+    rows = demo_city(days=20)
+    rows.assign(lon=rows.lon + 32, lat=rows.lat - 3).to_csv(folder / "slow.csv", index=False)
+    with serve(cwd=folder) as url:
+        user = visit(url)
+        user.settle()
+        user.go("Data")
+        user.tab("Path")
+        user.fill("Path", folder / "slow.csv")
+        expect(user.page.get_by_text("Columns", exact=True)).to_be_visible()
+        user.press("Explore these rows")
+        expect(user.map).to_contain_text("Preview of slow.csv")
+        user.go("Data")
+        expect_figure(user, 3, 20 * 24)

@@ -63,7 +63,6 @@ def column_choices(session: Session, resolved: ReadOptions | None) -> None:
             partial(keep, name),
             options=options,
             format_func=options.get,
-            index=None,
             placeholder="none" if resolved else "automatic",
         )
 

@@ -2,6 +2,7 @@
 
 import functools
 import html
+import inspect
 import io
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -94,9 +95,19 @@ def bound(
     widget: Callable[..., Any], label: str, key: str, value: Any, keep: Callable[[Any], Any], **options: Any
 ) -> None:
     """A widget that shows `value`, which is held elsewhere, and hands changes to `keep`."""
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
-    widget(label, key=key, on_change=action(lambda: keep(st.session_state[key])), **options)
+    state, edition = st.session_state, f"edition of {key}"
+    name = f"{key} {state.setdefault(edition, 0)}"
+    if name in state and state[name] != value:
+        # A new widget, or a browser that still shows the old value would send it back as the user's change.
+        state[edition] += 1
+        name = f"{key} {state[edition]}"
+    # As the widget's default too: after an interrupted run, Streamlit reports the default as a change.
+    if "index" in inspect.signature(widget).parameters:
+        choices = list(options["options"])
+        options["index"] = choices.index(value) if value in choices else None
+    else:
+        options["value"] = value
+    widget(label, key=name, on_change=action(lambda: keep(state[name])), **options)
 
 
 def remember(name: str, key: Hashable, make: Callable[[], Value], doing: str = "") -> Value:
