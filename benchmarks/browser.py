@@ -111,7 +111,7 @@ def write_polygons(rows, bounds, folder):
 
     source = open_source(rows, guess=True)
     found = source.inspect()
-    periods = suggest_periods(found.start, found.end, "1h", "UTC")[:264]
+    periods = suggest_periods(found.start, found.end, "1h", "UTC")[:480]
     dataset = Dataset.read(source, Grid(*(bounds or found.bounds)), periods)
     simulation = Simulation(dataset, create_method, 0.5)
     simulation.learning["veilgrid"].wait()
@@ -164,6 +164,7 @@ def measure_explore(visitor, name, moves, folder):
 
 def main():
     from veilgrid.core.demo import DEMO_BOUNDS, demo_city
+    from veilgrid.ui.session import APP_DEMO_DAYS
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", nargs="?", type=Path, default=UBER)
@@ -174,9 +175,8 @@ def main():
     print("| Data | Action | Median response | Of it in Python |\n|---|---|---|---|")
     with TemporaryDirectory() as folder, chromium() as browser:
         os.environ[FOLDER] = folder
-        for name, rows, bounds in [("demo", demo_city(), DEMO_BOUNDS), (file.name, file, None)][
-            : 1 + file.exists()
-        ]:
+        cases = [("demo", demo_city(days=APP_DEMO_DAYS), DEMO_BOUNDS), (file.name, file, None)]
+        for name, rows, bounds in cases[: 1 + file.exists()]:
             began = time.perf_counter()
             with serve(command=[*server, "app", "--no-browser"]) as url:
                 visitor = Visitor(browser, url, script=STOPWATCH)

@@ -31,6 +31,11 @@ def predict_regions(forecast: Forecast, scale: float, period_hours: float) -> In
     return chosen.nodes[chosen.leaf]
 
 
+def warm_up(scale: float, period_hours: float) -> float:
+    """The number of periods in which teaching the forecaster comes before the accuracy of large sums."""
+    return _WARM_UP * scale**0.1 / min(period_hours, 1) ** 0.7
+
+
 def _helps_now(forecast: Forecast, mean: Floats, scale: float) -> Bools:
     """Whether the doubt about how a count divides outweighs the noise of counting the parts.
 
@@ -42,8 +47,7 @@ def _helps_now(forecast: Forecast, mean: Floats, scale: float) -> Bools:
 
 def _teaches(forecast: Forecast, mean: Floats, scale: float, period_hours: float) -> Bools:
     """Finer regions than help now, to teach the forecaster: in every period of a warm-up, then in a few."""
-    warm_up = _WARM_UP * scale**0.1 / min(period_hours, 1) ** 0.7
-    often = max(_TEACHING_SHARE, 1 / (1 + (forecast.age / warm_up) ** 10))
+    often = max(_TEACHING_SHARE, 1 / (1 + (forecast.age / warm_up(scale, period_hours)) ** 10))
     turn = forecast.age * _GOLDEN % 1 / often
     if turn >= 1:
         return np.zeros(len(mean), bool)

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from veilgrid.core.methods.veilgrid import Veilgrid
+from veilgrid.core.planning import warm_up
 from veilgrid.core.preview.panels import choices, panel
 from veilgrid.core.preview.simulation import Simulation, Trial
 from veilgrid.ui.answers import show_answers
@@ -80,6 +81,8 @@ def _history(session: Session, simulation: Simulation, shown: Trial) -> None:
         behind = next((history for history in simulation.histories.values() if history.learnt < total), None)
         releases = f"releases simulated at ε = {simulation.epsilon:g}"
         text = f"The forecast learnt from earlier periods' {releases}."
+        if shown.period < warm_up(1 / simulation.epsilon, simulation.dataset.periods.hours):
+            text += " It is still warming up here, so large sums are noisier."
         if behind:
             st.progress(behind.learnt / total, width=120)
             text = f"Learning from {releases}" if behind.method.private else "Training the paper's network"

@@ -26,6 +26,7 @@ from veilgrid.ui.server import given_paths, on_loopback
 from veilgrid.ui.widgets import link_to, remember, say
 
 DEMOS: dict[Form, str] = {"taxi": "Synthetic city: taxis", "stations": "Synthetic city: bike stations"}
+APP_DEMO_DAYS = 21  # a week longer than the warm-up
 _DOWNTOWN = (-30.006, 44.997, -29.982, 45.013)
 
 
@@ -186,4 +187,4 @@ def explain_reading(session: Session, error: VeilgridError) -> None:
 
 @st.cache_resource(show_spinner=False)
 def _demo_rows(form: Form) -> Any:
-    return demo_city(form)
+    return demo_city(form, days=APP_DEMO_DAYS)

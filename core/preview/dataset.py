@@ -64,9 +64,9 @@ class Dataset:
 
     @property
     def showcase(self) -> int:
-        """A busy period to open on, late enough for the forecast to have learnt something."""
-        last = min(len(self.volume), 264)
-        first = last * 2 // 3
+        """A busy period to open on, past the warm-up if the span allows."""
+        last = min(len(self.volume), 480)
+        first = last * 7 // 8
         return first + int(self.volume[first:last].argmax())
 
 
