@@ -209,7 +209,7 @@ def span_choice(periods: int, key: str) -> int:
     return st.selectbox(
         "Periods",
         spans,
-        min(2, len(spans) - 1),
+        min(3, len(spans) - 1),  # enough to get past the warm-up
         lambda span: f"All {span:,}" if span == periods else f"The last {span:,}",
         key=f"{key} {periods}",
         help="Forecasts start cold and improve as they go, so more periods are fairer to them, and slower.",
