@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test lint types
+.PHONY: run install test lint types layers
 
 run: install
 	$(BIN)/veilgrid app
@@ -18,15 +18,19 @@ install: .venv/installed
 	command -v chromium || command -v chromium-browser || $(BIN)/playwright install chromium
 	touch $@
 
-test: lint types
+test: lint types layers
 	$(BIN)/pytest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-# mypy takes a package's name from its folder, so it reads the checkout through a link.
+# These tools take a package's name from its folder, so they read the checkout through a link.
+as_package = link=$$(mktemp -d) && ln -s "$(CURDIR)" $$link/veilgrid && cd $$link && \
+	"$(abspath $(BIN))"/$(1); status=$$?; rm -r $$link; exit $$status
+
 types: .venv/installed-dev
-	link=$$(mktemp -d) && ln -s "$(CURDIR)" $$link/veilgrid && cd $$link && \
-	"$(CURDIR)/$(BIN)/mypy" --config-file veilgrid/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" -p veilgrid; \
-	status=$$?; rm -r $$link; exit $$status
+	$(call as_package,mypy --config-file veilgrid/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" -p veilgrid)
+
+layers: .venv/installed-dev
+	$(call as_package,lint-imports veilgrid/pyproject.toml --no-cache --no-logo)

@@ -7,39 +7,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from veilgrid.api import (
-        ReadOptions,
-        Store,
-        VeilgridError,
-        export,
-        guarantee,
-        ledger,
-        open_store,
-        preview_caps,
-        publish,
-        query,
-        regions,
-    )
+    from veilgrid.api.previews import preview_caps as preview_caps
+    from veilgrid.api.publishing import publish as publish
+    from veilgrid.api.queries import query as query
+    from veilgrid.api.stores import export as export
+    from veilgrid.api.stores import guarantee as guarantee
+    from veilgrid.api.stores import ledger as ledger
+    from veilgrid.api.stores import open_store as open_store
+    from veilgrid.api.stores import regions as regions
+    from veilgrid.core.errors import VeilgridError as VeilgridError
+    from veilgrid.core.reading import ReadOptions as ReadOptions
+    from veilgrid.core.store.store import Store as Store
 
-__all__ = [
-    "ReadOptions",
-    "Store",
-    "VeilgridError",
-    "export",
-    "guarantee",
-    "ledger",
-    "open_store",
-    "preview_caps",
-    "publish",
-    "query",
-    "regions",
-]
+_HOMES = {
+    "ReadOptions": "core.reading",
+    "Store": "core.store.store",
+    "VeilgridError": "core.errors",
+    "export": "api.stores",
+    "guarantee": "api.stores",
+    "ledger": "api.stores",
+    "open_store": "api.stores",
+    "preview_caps": "api.previews",
+    "publish": "api.publishing",
+    "query": "api.queries",
+    "regions": "api.stores",
+}
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'veilgrid' has no attribute {name!r}")
-    return getattr(import_module("veilgrid.api"), name)
+    return getattr(import_module(f"veilgrid.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

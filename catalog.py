@@ -1,7 +1,7 @@
 """Joins the methods of `core` to the forecasters of `models`, which do not import each other's registries."""
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.forecast import Setting
+from veilgrid.core.estimation.forecast import Setting
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.base import Method
 from veilgrid.models import create_forecaster

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from veilgrid.commands.spelling import as_flag
 from veilgrid.core.errors import VeilgridError
 
 COMMANDS = ("app", "inspect", "publish", "query", "export", "ledger", "compare")
@@ -21,7 +22,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except VeilgridError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(error.sentence.worded(as_flag)) from error
 
 
 @click.group(cls=_Commands)

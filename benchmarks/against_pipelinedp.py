@@ -50,8 +50,8 @@ def time_both(folder, side, periods, peer_python):
 
     import veilgrid
     from veilgrid.core.demo import DEMO_BOUNDS, DEMO_START, demo_city
-    from veilgrid.core.grid import Grid
     from veilgrid.core.methods.base import Method
+    from veilgrid.core.space.grid import Grid
 
     rows, hour = demo_city("taxi", days=periods // 24), pd.Timedelta(hours=1)
     x, y = (axis.astype(int) for axis in Grid(*DEMO_BOUNDS, side).project(rows.lon, rows.lat))

@@ -102,11 +102,11 @@ def peer_page():
 def write_polygons(rows, bounds, folder):
     """The regions of the noisy counts that Explore opens on, at each ε. Returns their median number."""
     from veilgrid.catalog import create_method
-    from veilgrid.core.grid import Grid
     from veilgrid.core.preview.dataset import Dataset, suggest_periods
     from veilgrid.core.preview.panels import panel
     from veilgrid.core.preview.simulation import Simulation, Trial
     from veilgrid.core.reading import open_source
+    from veilgrid.core.space.grid import Grid
     from veilgrid.ui.epsilon import EPSILONS
 
     source = open_source(rows, guess=True)

@@ -17,9 +17,9 @@ import pandas as pd
 import veilgrid
 from veilgrid.core.demo import DEMO_BOUNDS, DEMO_START, demo_city
 from veilgrid.core.reading import open_source
+from veilgrid.core.space.workload import random_boxes
 from veilgrid.core.store.published import answers_from, symmetric_interval
-from veilgrid.core.store.times import to_seconds
-from veilgrid.core.workload import random_boxes
+from veilgrid.core.time.spans import to_seconds
 
 WEEK = pd.Timedelta(weeks=1)
 SUMS = (1, 24, 168)

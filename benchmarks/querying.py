@@ -18,7 +18,7 @@ import shapely
 
 import veilgrid
 from veilgrid.core.demo import DEMO_BOUNDS, DEMO_START, demo_city
-from veilgrid.core.workload import random_boxes
+from veilgrid.core.space.workload import random_boxes
 
 PERIOD = "2024-03-08T18:00:00"
 EDGES = ["west", "south", "east", "north"]

@@ -18,9 +18,9 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from veilgrid.core.grid import Grid
-from veilgrid.core.periods import Periods
 from veilgrid.core.reading import ReadOptions, open_source
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.time.periods import Periods
 
 WEST, SOUTH, EAST, NORTH = BOUNDS = (-74.05, 40.62, -73.77, 40.85)
 CAP, JOINED_ROWS = 3, 500_000

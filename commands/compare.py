@@ -14,10 +14,10 @@ from veilgrid.commands import options
 from veilgrid.core import evaluation
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.evaluation import Progress, Protocol
-from veilgrid.core.grid import DEFAULT_SIDE, Grid
 from veilgrid.core.methods import METHODS
-from veilgrid.core.periods import Periods, parse_length, parse_time
 from veilgrid.core.reading import ReadOptions, Source, open_source
+from veilgrid.core.space.grid import DEFAULT_SIDE, Grid
+from veilgrid.core.time.periods import Periods, parse_length, parse_time
 from veilgrid.models import FORECASTERS
 
 _DEFAULT = Protocol()

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from veilgrid import api
+import veilgrid
 from veilgrid.commands.store_options import answering_options, progress_bars, store_argument
 
 
@@ -21,5 +21,5 @@ def command(store: str, out: str, **options: Any) -> None:
     Each region has its polygon, noisy count, estimate, 90% interval and the privacy parameters.
     """
     with progress_bars() as progress:
-        api.export(store, out, progress=progress, **options)
+        veilgrid.export(store, out, progress=progress, **options)
     click.echo(f"Wrote {out}.", err=True)

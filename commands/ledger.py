@@ -6,10 +6,10 @@ import sys
 import click
 
 from veilgrid.commands.store_options import store_argument
-from veilgrid.core.statement import describe_store
+from veilgrid.core.querying.statement import describe_store
+from veilgrid.core.querying.writing import with_iso_times, write_csv
 from veilgrid.core.store.guarantee import describe_guarantee
 from veilgrid.core.store.spending import Spending, read_spending, store_at
-from veilgrid.core.writing import with_iso_times, write_csv
 
 
 @click.command("ledger")

@@ -8,10 +8,10 @@ from typing import Any
 import click
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.grid import DEFAULT_SIDE
-from veilgrid.core.periods import Periods
 from veilgrid.core.reading import ReadOptions, Source
 from veilgrid.core.reading.options import DATE_ORDERS, POINT_ORDERS
+from veilgrid.core.space.grid import DEFAULT_SIDE
+from veilgrid.core.time.periods import Periods
 
 Command = Callable[..., Any]
 DEFAULT_PERIOD = "60min"

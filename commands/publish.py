@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from veilgrid import api
+import veilgrid
 from veilgrid.commands.options import (
     area_options,
     files_argument,
@@ -14,15 +14,15 @@ from veilgrid.commands.options import (
     report_skipped,
 )
 from veilgrid.commands.store_options import progress_bars
-from veilgrid.core.caps import PREVIEW_NOTICE, preview_caps
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.grid import Grid
-from veilgrid.core.publish_options import DEFAULT_METHOD, PUBLISHABLE
-from veilgrid.core.publishing import Publication
+from veilgrid.core.evaluation.caps import PREVIEW_NOTICE, preview_caps
+from veilgrid.core.publishing.options import DEFAULT_METHOD, PUBLISHABLE
+from veilgrid.core.publishing.run import Publication
 from veilgrid.core.reading import open_source
 from veilgrid.core.reading.source import ENGINES
+from veilgrid.core.space.grid import Grid
 from veilgrid.core.store.guarantee import BUDGETS_ADD_UP
-from veilgrid.core.store.times import counted
+from veilgrid.core.wording import counted
 
 
 @click.command("publish")
@@ -77,7 +77,9 @@ def command(
         raise VeilgridError("Name the store to write with --out.")
     with progress_bars() as progress:
         history = list(public_history) or None
-        done = api.publish(list(files), out, progress=progress, grid=side, public_history=history, **options)
+        done = veilgrid.publish(
+            list(files), out, progress=progress, grid=side, public_history=history, **options
+        )
     report_skipped(done.skipped)
     click.echo("\n".join(_report(done)), err=True)
 
@@ -94,7 +96,9 @@ def _report(done: Publication) -> list[str]:
             f"{counted(done.empty, 'period')} had no row. If rows were missing, declare an --outage."
         )
     if done.created:
-        lines += [f"{heading}: {text}" for heading, text in api.guarantee(store).items()] + [BUDGETS_ADD_UP]
+        lines += [f"{heading}: {text}" for heading, text in veilgrid.guarantee(store).items()] + [
+            BUDGETS_ADD_UP
+        ]
     return lines
 
 

@@ -9,13 +9,13 @@ import click
 
 from veilgrid.commands.store_options import answering_options, progress_bars, store_argument
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.queries import AnswerWarning, Asking, answer
-from veilgrid.core.questions import read_questions
+from veilgrid.core.querying.queries import AnswerOptions, AnswerWarning, answer
+from veilgrid.core.querying.questions import read_questions
+from veilgrid.core.querying.selection import When
+from veilgrid.core.querying.writing import TABLE_FORMATS, check_destination, write_csv, write_table
 from veilgrid.core.reading import ReadOptions
 from veilgrid.core.reading.options import DATE_ORDERS
-from veilgrid.core.selection import When
 from veilgrid.core.store.store import Store
-from veilgrid.core.writing import TABLE_FORMATS, check_destination, write_csv, write_table
 
 
 @click.command("query")
@@ -59,7 +59,7 @@ def command(
     with progress_bars() as progress, warnings.catch_warnings(record=True) as notes:
         warnings.simplefilter("always", AnswerWarning)
         questions = read_questions(opened, where, reading)
-        questions, answers = answer(opened, questions, Asking(when=when, **options), progress)
+        questions, answers = answer(opened, questions, AnswerOptions(when=when, **options), progress)
     basis = opened.basis(options["measurements_only"])
     if out:
         write_table(questions.with_geometry(questions.with_answers(answers.assign(basis=basis))), out)

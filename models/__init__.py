@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 from typing import NamedTuple
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.forecast import Forecaster, Setting
+from veilgrid.core.estimation.forecast import Forecaster, Setting
 
 
 class Entry(NamedTuple):

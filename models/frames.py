@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilgrid.core import merging, quadtree
 from veilgrid.core.arrays import Array, Floats
-from veilgrid.core.forecast import Evidence, Forecast
-from veilgrid.core.tree import Tree
+from veilgrid.core.estimation import merging
+from veilgrid.core.estimation.forecast import Evidence, Forecast
+from veilgrid.core.space import quadtree
+from veilgrid.core.space.tree import Tree
 
 FRAME_SIDE = 64
 _CROWDED = 2  # standard deviations of the noise

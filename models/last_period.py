@@ -5,7 +5,7 @@ from datetime import datetime
 import numpy as np
 
 from veilgrid.core.arrays import Array
-from veilgrid.core.forecast import Evidence, Forecast, Forecaster, Setting
+from veilgrid.core.estimation.forecast import Evidence, Forecast, Forecaster, Setting
 from veilgrid.models import frames
 
 _ERROR = 0.8

@@ -10,10 +10,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from veilgrid.core import quadtree
 from veilgrid.core.arrays import Array, Floats, Ints
-from veilgrid.core.forecast import Evidence
-from veilgrid.core.tree import Tree, fours, total
+from veilgrid.core.estimation.forecast import Evidence
+from veilgrid.core.space import quadtree
+from veilgrid.core.space.tree import Tree, fours, total
 
 LONG_HALF_LIFE = 24 * 21  # half-lives are in hours, or in periods where those are longer
 _DRIFT = 3e-7  # the variance that a share gains in an hour

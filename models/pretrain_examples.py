@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from veilgrid.core import planning, quadtree
 from veilgrid.core.arrays import Array, Floats, Ints
-from veilgrid.core.forecast import Evidence, Setting
-from veilgrid.core.inference import Posterior
-from veilgrid.core.noise import Budget, PreviewCurator, noise_variance
+from veilgrid.core.estimation import planning
+from veilgrid.core.estimation.forecast import Evidence, Setting
+from veilgrid.core.estimation.inference import Posterior
+from veilgrid.core.privacy.measurements import noise_variance
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.space import quadtree
 from veilgrid.models import pretrain_cities as cities
 from veilgrid.models import tree_network
 from veilgrid.models.memory import Reading, TotalMemory
@@ -63,7 +66,9 @@ def split_examples(seed: int, weights: tree_network.Weights) -> tuple[Array, ...
             forecaster.learn(when, Evidence.from_exact(counts))
             continue
         lookout = planning.Lookout(forecast, planning.predict_regions(forecast, scale * caution, hours))
-        measurements = PreviewCurator(counts, Budget(epsilon=1 / scale), rng).measure(lookout.plan, lookout)
+        measurements = PreviewCurator(counts, Protection(epsilon=1 / scale), rng).measure(
+            lookout.plan, lookout
+        )
         forecaster.learn(when, Posterior(forecast, measurements).evidence())
     return tuple(map(np.concatenate, zip(*examples, strict=True)))
 

@@ -5,10 +5,10 @@ from datetime import datetime
 
 import numpy as np
 
-from veilgrid.core import quadtree
 from veilgrid.core.arrays import Array, Floats, Ints
-from veilgrid.core.forecast import Evidence, Forecast, Forecaster, Setting
-from veilgrid.core.tree import total
+from veilgrid.core.estimation.forecast import Evidence, Forecast, Forecaster, Setting
+from veilgrid.core.space import quadtree
+from veilgrid.core.space.tree import total
 from veilgrid.models.memory import Reading, ShareMemory, TotalMemory
 
 _SMALLEST_SPLIT = 0.02  # expected points a period, below which a node is left even inside

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from veilgrid.core.arrays import Array
-from veilgrid.core.forecast import Evidence, Forecast, Forecaster, Setting
+from veilgrid.core.estimation.forecast import Evidence, Forecast, Forecaster, Setting
 from veilgrid.models import frames, replay, sequence_networks
 
 _BATCH = 4

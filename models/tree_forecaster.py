@@ -8,8 +8,8 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from veilgrid.core.arrays import Floats, Ints
-from veilgrid.core.forecast import Setting
-from veilgrid.core.tree import total
+from veilgrid.core.estimation.forecast import Setting
+from veilgrid.core.space.tree import total
 from veilgrid.models import tree_network
 from veilgrid.models.memory import Reading
 from veilgrid.models.seasonal import SeasonalForecaster

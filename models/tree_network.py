@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from veilgrid.core import quadtree
 from veilgrid.core.arrays import Array, Floats, Ints
-from veilgrid.core.tree import total
+from veilgrid.core.space import quadtree
+from veilgrid.core.space.tree import total
 from veilgrid.models.memory import LONG_HALF_LIFE, Reading, ShareMemory
 
 Weights = dict[str, Any]

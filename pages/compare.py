@@ -14,8 +14,8 @@ from veilgrid.core.evaluation import EPSILON_LADDER, METRICS, Protocol, compare,
 from veilgrid.core.evaluation.tables import RIVALS
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.veilgrid import Veilgrid
-from veilgrid.core.preview.task import Task
-from veilgrid.core.workload import QUERY_SIDES
+from veilgrid.core.space.workload import QUERY_SIDES
+from veilgrid.core.viewing.task import Task
 from veilgrid.ui.epsilon import EPSILONS
 from veilgrid.ui.session import Session, with_data
 from veilgrid.ui.widgets import csv_button, raw_badge, remember, say, span_choice, split, tabs, task_progress

@@ -8,12 +8,12 @@ from typing import Any
 import streamlit as st
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.grid import Grid
 from veilgrid.core.preview.dataset import surroundings
 from veilgrid.core.preview.panels import overview_panel
-from veilgrid.core.preview.shapes import Shapes, area_of, polygon, rectangle
 from veilgrid.core.reading import Inspection
 from veilgrid.core.reading.formats import SUFFIXES
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.viewing.drawing import Drawing, area_of, polygon, rectangle
 from veilgrid.ui import charts
 from veilgrid.ui.columns import column_choices
 from veilgrid.ui.map import Ground, show_map
@@ -193,7 +193,7 @@ def _area_map(session: Session) -> None:
         overview = remember(
             "overview", key, lambda: overview_panel(session.source(), found, around), "Mapping the rows…"
         )
-    shapes = Shapes()
+    shapes = Drawing()
     shapes.add(rectangle(*grid.bounds), "Area")
 
     def on_event(event: dict[str, Any]) -> None:

@@ -1,9 +1,11 @@
 """Explore: two maps of one simulated release, the ε slider, and answers for drawn shapes."""
 
+from pkgutil import resolve_name
+
 import streamlit as st
 
+from veilgrid.core.estimation.planning import warm_up
 from veilgrid.core.methods.veilgrid import Veilgrid
-from veilgrid.core.planning import warm_up
 from veilgrid.core.preview.panels import choices, panel
 from veilgrid.core.preview.simulation import Simulation, Trial
 from veilgrid.ui.answers import show_answers
@@ -13,6 +15,7 @@ from veilgrid.ui.session import Session, with_data
 from veilgrid.ui.shape_tools import shape_tools
 from veilgrid.ui.widgets import live, split
 
+_READ_DISTRICTS = "veilgrid.core.reading.polygons:read_districts"  # geopandas is slow to import
 _GUIDE = """
 ##### Ask the map a question
 1. Press **Draw a rectangle**, then drag on either map.
@@ -62,7 +65,7 @@ def page() -> None:
             on_click=lambda: setattr(session, "draw", session.draw + 1),
         )
     with side:
-        shape_tools(state.shapes, dataset.grid, uploads=True)
+        shape_tools(state.shapes, dataset.grid, lambda path: resolve_name(_READ_DISTRICTS)(path))
         if state.shapes.selected:
             show_answers(simulation, shown, state.shapes)
         else:

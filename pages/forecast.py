@@ -8,7 +8,7 @@ from veilgrid.core.methods.paper import Paper
 from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.training import CHOICES, Course, Run, Training
 from veilgrid.models import FORECASTERS
-from veilgrid.ui import charts
+from veilgrid.ui import preview_charts
 from veilgrid.ui.epsilon import epsilon_choice
 from veilgrid.ui.map import MapState, Timeline, show_map
 from veilgrid.ui.session import Session, with_data
@@ -80,7 +80,9 @@ def _results(session: Session, training: Training) -> None:
         text = f"**{_label(run.course.forecaster)}** · {state}: {len(run.losses):,} periods"
         st.progress(training.task.fraction, text)
         day = max(round(24 / training.dataset.periods.hours), 5)
-        st.altair_chart(charts.losses(pd.DataFrame(list(run.losses)), day), height=250, width="stretch")
+        st.altair_chart(
+            preview_charts.losses(pd.DataFrame(list(run.losses)), day), height=250, width="stretch"
+        )
         _scores(training.scores())
         if run.scores and run.course.method == Veilgrid.name:
             used = (session.forecaster or Veilgrid.default_forecaster) == run.course.forecaster

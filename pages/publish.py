@@ -10,18 +10,19 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from veilgrid import api
-from veilgrid.core.caps import preview_caps
+import veilgrid
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.periods import parse_time
-from veilgrid.core.preview.task import Task
-from veilgrid.core.publish_options import PublishOptions
-from veilgrid.core.publishing import Publication
+from veilgrid.core.evaluation.caps import preview_caps
+from veilgrid.core.publishing.options import PublishOptions
+from veilgrid.core.publishing.run import Publication
 from veilgrid.core.reading import open_source
 from veilgrid.core.store.guarantee import BUDGETS_ADD_UP, describe_guarantee
 from veilgrid.core.store.parameters import Parameters
 from veilgrid.core.store.store import Store
-from veilgrid.core.store.times import counted, describe_length
+from veilgrid.core.time.periods import parse_time
+from veilgrid.core.time.spans import describe_length
+from veilgrid.core.viewing.task import Task
+from veilgrid.core.wording import counted
 from veilgrid.ui import charts
 from veilgrid.ui.epsilon import epsilon_slider
 from veilgrid.ui.server import on_loopback
@@ -61,7 +62,7 @@ def page() -> None:
             _confirm(session, path, store, options)
         elif store:
             st.markdown("##### The guarantee")
-            facts(api.guarantee(store))
+            facts(veilgrid.guarantee(store))
         else:
             st.markdown(
                 "##### The guarantee\nChoose what is protected, and the promise appears here in plain words."
@@ -212,7 +213,7 @@ def _confirm(session: Session, path: Path, store: Store | None, options: dict[st
     ):
         rows = session.choice.rows
         st.session_state["publishing"] = Task(
-            lambda task: api.publish(rows, path, progress=task.report_stage, **options)
+            lambda task: veilgrid.publish(rows, path, progress=task.report_stage, **options)
         )
         st.rerun()
 
@@ -259,7 +260,7 @@ def _outcome(task: Task[Publication], path: Path) -> None:
 
 
 def _ledger_and_exports(store: Store) -> None:
-    spending, periods = api.ledger(store), store.periods()
+    spending, periods = veilgrid.ledger(store), store.periods()
     st.markdown("##### Ledger")
     st.text("\n".join(spending.describe()))
     times = {edge: spending.stores[edge].dt.strftime("%Y-%m-%d %H:%M") for edge in ("start", "end")}

@@ -7,13 +7,13 @@ import streamlit as st
 
 from veilgrid.core.demo import DEMO_BOUNDS
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.preview.releases import NOISY, Releases
-from veilgrid.core.preview.shapes import Shape, Shapes
-from veilgrid.core.preview.task import Task
-from veilgrid.core.statement import describe_store
+from veilgrid.core.querying.statement import describe_store
 from veilgrid.core.store.guarantee import describe_guarantee
 from veilgrid.core.store.published import PublishedPeriod
 from veilgrid.core.store.store import Store
+from veilgrid.core.viewing.drawing import Drawing, Shape
+from veilgrid.core.viewing.releases import NOISY, Releases
+from veilgrid.core.viewing.task import Task
 from veilgrid.ui import charts
 from veilgrid.ui.map import Ground, MapState, Timeline, show_map
 from veilgrid.ui.server import given_paths
@@ -87,9 +87,9 @@ def _show(releases: Releases) -> None:
             facts(describe_guarantee(store.parameters, len(releases.starts)) | describe_store(store))
 
 
-def _ask(releases: Releases, shapes: Shapes, key: str, index: int) -> None:
+def _ask(releases: Releases, shapes: Drawing, key: str, index: int) -> None:
     store, period = releases.store, releases.period(index, key == NOISY)
-    shape_tools(shapes, store.grid, uploads=False)
+    shape_tools(shapes, store.grid)
     if not shapes.selected:
         st.markdown(_GUIDE)
         return

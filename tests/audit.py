@@ -13,12 +13,14 @@ from scipy.stats import beta
 from threadpoolctl import threadpool_limits
 
 from veilgrid.catalog import create_method
-from veilgrid.core import quadtree
-from veilgrid.core.forecast import Setting
-from veilgrid.core.grid import Grid
-from veilgrid.core.noise import Budget, PreviewCurator, ReleaseCurator
-from veilgrid.core.periods import Periods
+from veilgrid.core.estimation.forecast import Setting
+from veilgrid.core.privacy.noise import ReleaseCurator
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading import ReadOptions, open_source
+from veilgrid.core.space import quadtree
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.time.periods import Periods
 
 EPSILON, CAP, SIDE = 1.0, 3, 16
 FALSE_ALARMS = 1e-5
@@ -31,12 +33,12 @@ SCENES = {"quiet": 2, "borderline": 20, "crowd": 150}
 
 
 class HalfNoise(ReleaseCurator):
-    def __init__(self, counts, budget):
-        super().__init__(counts, replace(budget, epsilon=2 * budget.epsilon))
+    def __init__(self, counts, protection):
+        super().__init__(counts, replace(protection, epsilon=2 * protection.epsilon))
 
 
-def _preview(counts, budget):
-    return PreviewCurator(counts, budget, np.random.default_rng())
+def _preview(counts, protection):
+    return PreviewCurator(counts, protection, np.random.default_rng())
 
 
 def neighbours(unit, scene):
@@ -72,42 +74,42 @@ def epsilon_lower_bound(first, second):
 def audit(name, unit, scene, trials, *, curator=ReleaseCurator, forecaster=None):
     """The bound, and the share of trials in which the audited cell drew a second look."""
     curator = _preview if name == "paper" else curator
-    budget = Budget(epsilon=EPSILON, sensitivity=CAP if unit == "person" else 1)
+    protection = Protection(epsilon=EPSILON, max_per_period=CAP if unit == "person" else 1)
     pair = neighbours(unit, scene)
     warm = create_method(name, Setting(SIDE), forecaster)
     with threadpool_limits(1):
         for index in range(AUDITED):
             warm.step(
-                PERIODS.clock(index), PreviewCurator(pair[0][index], budget, np.random.default_rng(index))
+                PERIODS.clock(index), PreviewCurator(pair[0][index], protection, np.random.default_rng(index))
             )
         prepared = warm.prepare(PERIODS.clock(AUDITED))
         sums = [quadtree.node_sums(rasters[AUDITED]) for rasters in pair]
         seen = [
-            np.array([_trial(warm, prepared, rasters, sums, curator, budget) for _ in range(trials)])
+            np.array([_trial(warm, prepared, rasters, sums, curator, protection) for _ in range(trials)])
             for rasters in pair
         ]
     return epsilon_lower_bound(*seen), np.concatenate(seen)[:, 0].mean()
 
 
-def _trial(warm, prepared, rasters, sums, curator, budget):
+def _trial(warm, prepared, rasters, sums, curator, protection):
     """Events that an observer who knows both data sets can read from two successive releases."""
-    method, held = copy.deepcopy(warm), curator(rasters[AUDITED], budget)
+    method, held = copy.deepcopy(warm), curator(rasters[AUDITED], protection)
     release = method.release(prepared, held)
     method.learn(PERIODS.clock(AUDITED), release, held)
-    following = method.release(method.prepare(PERIODS.clock(AUDITED + 1)), curator(rasters[-1], budget))
+    following = method.release(method.prepare(PERIODS.clock(AUDITED + 1)), curator(rasters[-1], protection))
 
     refined, midway = False, (sums[0] + sums[1]) / 2
     region = release.partition.labels[ROW, COLUMN]
     others = release.partition.totals(rasters[AUDITED])[region] - rasters[AUDITED][ROW, COLUMN]
     cell = SIDE**2 + quadtree.z_order(SIDE)[ROW, COLUMN]
-    lean = np.array([(release.noisy[region] - others - midway[cell]) / budget.sensitivity])
+    lean = np.array([(release.noisy[region] - others - midway[cell]) / protection.sensitivity])
     if measured := release.measurements:
         holds = sums[0][measured.nodes] != sums[1][measured.nodes]
         refined = holds.sum() > 1
-        lean = (measured.noisy - midway[measured.nodes])[holds] / budget.sensitivity
+        lean = (measured.noisy - midway[measured.nodes])[holds] / protection.sensitivity
     # Every count beyond both data sets' values, on one side, is the most telling outcome there is.
     counts = [(lean >= 0.5).all(), (lean <= -0.5).all(), lean[-1] > 0, lean[0] > 0]
-    estimate = release.density[ROW, COLUMN] > midway[cell] + np.array([-2, 0, 2]) * budget.sensitivity
+    estimate = release.density[ROW, COLUMN] > midway[cell] + np.array([-2, 0, 2]) * protection.sensitivity
     borders = [
         shown.partition.cells[shown.partition.labels[ROW, COLUMN]] <= 4 ** np.arange(4)
         for shown in (release, following)

@@ -13,9 +13,12 @@ from click.testing import CliRunner
 
 import veilgrid
 from veilgrid.cli import main
-from veilgrid.core import noise
 from veilgrid.core.demo import DEMO_BOUNDS, demo_city
-from veilgrid.core.store import database, writer
+from veilgrid.core.privacy import noise
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.publishing import writer
+from veilgrid.core.store import database
 
 BOUNDS = DEMO_BOUNDS
 WEST, SOUTH, EAST, NORTH = BOUNDS
@@ -72,7 +75,7 @@ def table_from(result):
 
 def seed_the_noise(monkeypatch, seed=0):
     """Stands seeded noise in for OpenDP's, so that a test of accuracy cannot fail by chance."""
-    seeded = noise.PreviewCurator(np.zeros((1, 1), int), noise.Budget(epsilon=1), np.random.default_rng(seed))
+    seeded = PreviewCurator(np.zeros((1, 1), int), Protection(epsilon=1), np.random.default_rng(seed))
     for name in ("_add_noise", "_uniform"):
         monkeypatch.setattr(noise.ReleaseCurator, name, staticmethod(getattr(seeded, name)))
 

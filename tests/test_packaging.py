@@ -30,7 +30,7 @@ def built(tmp_path_factory):
 
 def test_the_wheel_lacks_no_file(built):
     sources, site = built
-    folders = ("commands", "core", "models", "pages", "ui", ".streamlit")
+    folders = ("api", "commands", "core", "models", "pages", "ui", ".streamlit")
     needed = [*sources.glob("*.py"), *(path for name in folders for path in (sources / name).rglob("*.*"))]
     assert [path for path in needed if not (site / "veilgrid" / path.relative_to(sources)).exists()] == []
 

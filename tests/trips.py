@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from veilgrid.core.grid import Grid
-from veilgrid.core.periods import Periods
 from veilgrid.core.reading import ReadOptions, open_source
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.time.periods import Periods
 
 GRID = Grid(-74.0, 40.7, -73.9, 40.8, 32)
 PERIODS = Periods.parse("2024-03-09", "2024-03-16", "1h")

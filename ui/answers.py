@@ -10,17 +10,17 @@ from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.paper import Paper
 from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.analysis import CURVE_DRAWS, DRAWS, Analysis, Row, all_answers
-from veilgrid.core.preview.shapes import Shapes
 from veilgrid.core.preview.simulation import Simulation, Trial
-from veilgrid.core.preview.task import Task
-from veilgrid.ui import charts
+from veilgrid.core.viewing.drawing import Drawing
+from veilgrid.core.viewing.task import Task
+from veilgrid.ui import charts, preview_charts
 from veilgrid.ui.shape_tools import OUTSIDE
 from veilgrid.ui.widgets import chart_when_done, csv_button, figures, live, remember, say, tabs
 
 _CHART_HEIGHT = 440
 
 
-def show_answers(simulation: Simulation, shown: Trial, shapes: Shapes) -> None:
+def show_answers(simulation: Simulation, shown: Trial, shapes: Drawing) -> None:
     assert shapes.selected
     analysis = Analysis(simulation, shown, shapes.selected.place(simulation.dataset.grid))
     if analysis.place.laid.outside()[0]:
@@ -50,7 +50,9 @@ def show_answers(simulation: Simulation, shown: Trial, shapes: Shapes) -> None:
             _offer_paper(simulation)
     elif tab == "By ε":
         task = start(analysis.work_on_curve)
-        chart_when_done(task, lambda _: charts.error_curve(analysis.curve(), shown.epsilon), _CHART_HEIGHT)
+        chart_when_done(
+            task, lambda _: preview_charts.error_curve(analysis.curve(), shown.epsilon), _CHART_HEIGHT
+        )
         st.caption(
             f"Means of {CURVE_DRAWS} draws. The forecast was learnt at ε = {simulation.epsilon:g}, which "
             "flatters it at lower ε. **Compare** learns anew at each."
@@ -71,7 +73,7 @@ def _offer_paper(simulation: Simulation) -> None:
         st.rerun()
 
 
-def _all_shapes(simulation: Simulation, shown: Trial, shapes: Shapes) -> None:
+def _all_shapes(simulation: Simulation, shown: Trial, shapes: Drawing) -> None:
     places = [(shape.name, shape.place(simulation.dataset.grid)) for shape in shapes.by_id.values()]
     with st.spinner("Answering for each shape…"):
         table = all_answers(simulation, shown, places, [Veilgrid.name])

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 OURS, MUTED = "#14aaa0", "#8a8a9a"
-_POWERS = [0, *(10**power for power in range(7))]
+POWERS = [0, *(10**power for power in range(7))]
 _TICK = "utcFormat(datum.value, utchours(datum.value) || utcminutes(datum.value) ? '%a %H:%M' : '%a %-d %b')"
 _CLOCK = "%a %-d %b %H:%M"
 
@@ -47,37 +47,6 @@ def count_over_time(series: pd.DataFrame, now: datetime) -> Any:
     )
 
 
-def error_curve(curve: pd.DataFrame, epsilon: float) -> Any:
-    import altair as alt
-
-    from veilgrid.core.evaluation.charts import COLOURS
-
-    curve = curve.assign(label=curve.label.where(curve.private, curve.label + " ⚠"))
-    methods = curve.drop_duplicates("method")
-    colour = alt.Color("label:N", title=None).scale(
-        domain=list(methods.label), range=[COLOURS[name] for name in methods.method]
-    )
-    x = alt.X("epsilon:Q", title="ε").scale(type="log").axis(values=[0.01, 0.1, 1, 10], format="~g")
-    y = alt.Y("error:Q", title="Mean error").scale(type="symlog", nice=False).axis(values=_POWERS)
-    width = alt.when(alt.datum.method == "veilgrid").then(alt.value(4)).otherwise(alt.value(1.3))
-    lines = (
-        alt.Chart(curve)
-        .mark_line(point={"size": 18})
-        .encode(
-            x,
-            y,
-            colour.legend(
-                orient="bottom", columns=2, labelFontSize=11, symbolSize=40, columnPadding=4, rowPadding=0
-            ),
-            strokeWidth=width,
-            tooltip=["label", "epsilon", alt.Tooltip("error", format=".1f")],
-        )
-    )
-    return lines + alt.Chart(pd.DataFrame({"epsilon": [epsilon]})).mark_rule(
-        color=MUTED, strokeDash=[3, 3]
-    ).encode(x)
-
-
 def _on_the_clock(times: Any) -> pd.DatetimeIndex:
     """Clock times labelled as UTC, which keeps the browser from moving them to its own zone."""
     return pd.DatetimeIndex(times).tz_localize(None).tz_localize("UTC")
@@ -87,36 +56,6 @@ def _time_axis() -> Any:
     import altair as alt
 
     return alt.X("time:T", title=None).scale(type="utc").axis(labelExpr=_TICK, labelSeparation=12)
-
-
-def losses(table: pd.DataFrame, window: int) -> Any:
-    """Each period's loss, and its running mean over `window` periods."""
-    import altair as alt
-
-    names = {"deviance": "Error on the next, unseen period", "loss": "Training loss"}
-    long = (
-        table.rename(columns=names)
-        .assign(learnt=range(1, len(table) + 1))
-        .melt("learnt", list(names.values()), "line")
-        .dropna()
-    )
-    long["value"] = long.value.astype(float).clip(lower=1e-3)
-    long["smooth"] = long.groupby("line").value.transform(
-        lambda values: values.rolling(window, min_periods=1).mean()
-    )
-    shown = list(long.line.unique())
-    colour = (
-        alt.Color("line:N", title=None)
-        .scale(domain=shown, range=[OURS, MUTED])
-        .legend(orient="top", labelLimit=220, symbolOpacity=1)
-    )
-    base = alt.Chart(long).encode(alt.X("learnt:Q", title="Periods learnt"), color=colour)
-    y = (
-        alt.Y("value:Q", title=None)
-        .scale(type="log", nice=False)
-        .axis(values=[step * 10**power for power in range(-3, 6) for step in (1, 3)], format="~g")
-    )
-    return base.mark_line(opacity=0.25, strokeWidth=1).encode(y) + base.mark_line().encode(y="smooth:Q")
 
 
 def caps(table: pd.DataFrame, chosen: int) -> Any:
@@ -142,7 +81,7 @@ def caps(table: pd.DataFrame, chosen: int) -> Any:
         .mark_line(point=True)
         .encode(
             x,
-            alt.Y("value:Q", title="Error, in rows").scale(type="symlog").axis(values=_POWERS),
+            alt.Y("value:Q", title="Error, in rows").scale(type="symlog").axis(values=POWERS),
             colour,
             tooltip=tooltip,
         )

@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from veilgrid.core.noise import noise_variance
+from veilgrid.core.privacy.measurements import noise_variance
 from veilgrid.ui.session import Session
 from veilgrid.ui.widgets import bound
 

@@ -14,9 +14,9 @@ import pyarrow as pa
 import streamlit as st
 
 from veilgrid.core.arrays import Array
-from veilgrid.core.grid import Grid
-from veilgrid.core.preview.shapes import Shapes, polygon
-from veilgrid.core.preview.views import Panel
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.viewing.drawing import Drawing, polygon
+from veilgrid.core.viewing.views import Panel
 from veilgrid.ui import NO_TILES, TILES_VARIABLE
 from veilgrid.ui.server import asset_url
 from veilgrid.ui.widgets import action
@@ -44,7 +44,7 @@ class MapState:
 
     views: list[str] = field(default_factory=list)
     period: int = 0
-    shapes: Shapes = field(default_factory=Shapes)
+    shapes: Drawing = field(default_factory=Drawing)
 
     def apply(self, event: dict[str, Any]) -> None:
         match event["kind"]:
@@ -86,7 +86,7 @@ def show_map(
     height: str,
     choices: dict[str, dict[str, str]] | None = None,
     timeline: Timeline | None = None,
-    shapes: Shapes | None = None,
+    shapes: Drawing | None = None,
     tools: Sequence[str] = (),
     hint: str = "",
     framed: bool = True,

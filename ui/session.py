@@ -15,12 +15,12 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from veilgrid.catalog import create_method
 from veilgrid.core.demo import DEMO_BOUNDS, Form, demo_city
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.grid import DEFAULT_SIDE, Grid
-from veilgrid.core.periods import Periods
 from veilgrid.core.preview.dataset import Dataset, suggest_periods
-from veilgrid.core.preview.shapes import rectangle
 from veilgrid.core.preview.simulation import Simulation
 from veilgrid.core.reading import DateOrderError, Inspection, ReadOptions, Source, open_source
+from veilgrid.core.space.grid import DEFAULT_SIDE, Grid
+from veilgrid.core.time.periods import Periods
+from veilgrid.core.viewing.drawing import rectangle
 from veilgrid.ui.map import Ground, MapState
 from veilgrid.ui.server import given_paths, on_loopback
 from veilgrid.ui.widgets import link_to, remember, say

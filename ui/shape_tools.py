@@ -1,20 +1,24 @@
 """The controls for shapes beside a map: choose, name, delete, type, load and download them."""
 
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import shapely
 import streamlit as st
 
-from veilgrid.core.grid import Grid
-from veilgrid.core.preview.shapes import Shapes, read_districts, rectangle
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.viewing.drawing import Drawing, rectangle
 from veilgrid.ui.widgets import action, bound, show_refusal
 
 EDGES = ("West", "South", "East", "North")
 OUTSIDE = "This shape lies outside the area, whose edge is the dashed line."
 _DISTRICT_TYPES = ("geojson", "json", "gpkg", "zip", "parquet")
 
+ReadDistricts = Callable[[Path], list[tuple[str, shapely.Geometry]]]
 
-def shape_tools(shapes: Shapes, grid: Grid, *, uploads: bool) -> None:
+
+def shape_tools(shapes: Drawing, grid: Grid, read_districts: ReadDistricts | None = None) -> None:
     selected = shapes.selected
     with st.container(horizontal=True, gap="xsmall", wrap=False):
         if selected:
@@ -33,11 +37,11 @@ def shape_tools(shapes: Shapes, grid: Grid, *, uploads: bool) -> None:
         )
     if menu.open:
         with menu:
-            _menu(shapes, grid, uploads)
+            _menu(shapes, grid, read_districts)
     show_refusal()
 
 
-def _menu(shapes: Shapes, grid: Grid, uploads: bool) -> None:
+def _menu(shapes: Drawing, grid: Grid, read_districts: ReadDistricts | None) -> None:
     if shapes.selected and len(shapes.by_id) > 1:
         names = {shape.id: shape.name for shape in shapes.by_id.values()}
         bound(
@@ -60,13 +64,13 @@ def _menu(shapes: Shapes, grid: Grid, uploads: bool) -> None:
                 key=f"typed {edge} {grid}",
             )
         st.form_submit_button("Add this rectangle", on_click=action(_add_typed), args=(shapes, grid))
-    if uploads:
+    if read_districts:
         st.file_uploader(
             "A file of districts",
             _DISTRICT_TYPES,
             key="districts",
             on_change=action(_add_districts),
-            args=(shapes,),
+            args=(shapes, read_districts),
         )
     if shapes.by_id:
         with st.container(horizontal=True):
@@ -80,12 +84,12 @@ def _menu(shapes: Shapes, grid: Grid, uploads: bool) -> None:
             st.button("Delete all", on_click=shapes.clear)
 
 
-def _add_typed(shapes: Shapes, grid: Grid) -> None:
+def _add_typed(shapes: Drawing, grid: Grid) -> None:
     st.session_state["shape menu"] = False
     shapes.add(rectangle(*(st.session_state[f"typed {edge} {grid}"] for edge in EDGES)))
 
 
-def _add_districts(shapes: Shapes) -> None:
+def _add_districts(shapes: Drawing, read_districts: ReadDistricts) -> None:
     upload = st.session_state["districts"]
     if upload:
         with TemporaryDirectory() as folder:

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from veilgrid import api
+import veilgrid
 from veilgrid.core.store.store import Store
 
 FORMATS = {".geojson": "GeoJSON", ".parquet": "GeoParquet", ".gpkg": "GeoPackage", ".csv": "CSV"}
@@ -23,7 +23,7 @@ def export_buttons(store: Store, **when: Any) -> None:
 def _export_button(store: Store, label: str, name: str, when: dict[str, Any]) -> None:
     def contents() -> bytes:
         with TemporaryDirectory() as folder:
-            api.export(store, path := Path(folder, name), **when)
+            veilgrid.export(store, path := Path(folder, name), **when)
             return path.read_bytes()
 
     st.download_button(label, contents, name, icon=":material/download:", on_click="ignore")

@@ -14,9 +14,9 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.periods import FIRST_YEAR, LAST_YEAR
-from veilgrid.core.preview.task import Task, explain, foreground
-from veilgrid.core.writing import write_csv
+from veilgrid.core.querying.writing import write_csv
+from veilgrid.core.time.periods import FIRST_YEAR, LAST_YEAR
+from veilgrid.core.viewing.task import Task, explain, foreground
 from veilgrid.ui.server import asset_url
 
 Value = TypeVar("Value")

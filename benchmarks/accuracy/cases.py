@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from veilgrid.core.counts import Points
 from veilgrid.core.demo import DEMO_BOUNDS, DEMO_START, demo_city
-from veilgrid.core.grid import Grid
-from veilgrid.core.periods import Periods
 from veilgrid.core.reading import open_source
+from veilgrid.core.reading.counts import Points
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.time.periods import Periods
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ import pandas as pd
 from markdown import show
 
 from veilgrid.catalog import create_method
-from veilgrid.core.forecast import Setting
-from veilgrid.core.noise import Budget, PreviewCurator
-from veilgrid.core.summed_area import SummedArea
+from veilgrid.core.estimation.forecast import Setting
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.space.summed_area import SummedArea
 
 _RUNS, _SIDE = 200, 128
 _OURS = {"UG": "ug", "AG": "ag", "QuadTree": "quad-opt", "HB": "hb"}
@@ -26,7 +27,8 @@ def dpbench(data: Path) -> None:
         )
         method, truth = create_method(_OURS[name], Setting(_SIDE)), SummedArea(counts).sums(boxes)
         releases = (
-            method.release(None, PreviewCurator(counts, Budget(epsilon=epsilon), rng)) for _ in range(_RUNS)
+            method.release(None, PreviewCurator(counts, Protection(epsilon=epsilon), rng))
+            for _ in range(_RUNS)
         )
         errors = [np.abs(release.sums(boxes) - truth).mean() for release in releases]
         # The doubt is that of DPBench's figure, which is a mean of eight runs.

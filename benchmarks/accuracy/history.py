@@ -9,13 +9,13 @@ from cases import CITIBIKE, HISTOGRAMS, HOURLY, LYFT, UBER, as_one_period, selec
 from markdown import gain_cells, marked, show
 from runs import AGAINST_RIVALS, EPSILONS, QUERIES, quizzes_at, run
 
-from veilgrid.core.counts import Counts, Points
 from veilgrid.core.evaluation import METRICS, gains, summarise
-from veilgrid.core.evaluation.protocol import Quiz
-from veilgrid.core.grid import Grid
-from veilgrid.core.periods import Periods
-from veilgrid.core.summed_area import SummedArea
-from veilgrid.core.workload import QUERY_SIDES, random_boxes
+from veilgrid.core.evaluation.protocol import QuerySet
+from veilgrid.core.reading.counts import Counts, Points
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.space.summed_area import SummedArea
+from veilgrid.core.space.workload import QUERY_SIDES, random_boxes
+from veilgrid.core.time.periods import Periods
 
 _COLD_TARGET = 1 / 1.2
 _REPEATS = 16
@@ -54,7 +54,7 @@ def _on_histogram(raster: np.ndarray, epsilons: tuple[float, ...]) -> pd.DataFra
     for _ in range(_REPEATS):
         boxes = random_boxes(grid.side, QUERIES, rng).round()
         truth = SummedArea(raster).sums(boxes)
-        quizzes.append(Quiz(boxes, tuple(QUERY_SIDES), truth, np.maximum(truth, 0.001 * raster.sum())))
+        quizzes.append(QuerySet(boxes, tuple(QUERY_SIDES), truth, np.maximum(truth, 0.001 * raster.sum())))
     counts = Counts.of(grid, periods, 0, np.arange(raster.size), raster.ravel())
     return run(
         Points(grid, periods, *np.empty((3, 0))), AGAINST_RIVALS, epsilons, {0: quizzes}, counts=counts

@@ -9,23 +9,23 @@ import pandas as pd
 from cases import Case, with_crowds
 
 from veilgrid.catalog import create_method
-from veilgrid.core.counts import Points
 from veilgrid.core.evaluation import Protocol, errors_by_period, summarise
-from veilgrid.core.evaluation.protocol import Quiz
+from veilgrid.core.evaluation.protocol import QuerySet
 from veilgrid.core.evaluation.tables import RIVALS
 from veilgrid.core.methods import METHODS
+from veilgrid.core.reading.counts import Points
 
 EPSILONS = (0.1, 0.5, 1.0)
 AGAINST_RIVALS = ("veilgrid", *RIVALS)
 QUERIES, SCORED, CROWDS = 200, 96, 12
 
 
-def quizzes_at(points: Points, periods: Iterable[int], repeats: int = 1) -> dict[int, list[Quiz]]:
+def quizzes_at(points: Points, periods: Iterable[int], repeats: int = 1) -> dict[int, list[QuerySet]]:
     protocol = Protocol(queries=QUERIES)
     return {int(period): [protocol.quiz(points, period, n) for n in range(repeats)] for period in periods}
 
 
-def late_quizzes(points: Points, spare: int = 0) -> dict[int, list[Quiz]]:
+def late_quizzes(points: Points, spare: int = 0) -> dict[int, list[QuerySet]]:
     """For random periods of the last quarter, short of the final `spare` ones."""
     late = np.arange(len(points.periods) * 3 // 4, len(points.periods) - spare)
     return quizzes_at(points, np.random.default_rng(0).permutation(late)[:SCORED])
@@ -35,7 +35,7 @@ def run(
     points: Points,
     methods: Sequence[str],
     epsilons: tuple[float, ...],
-    quizzes: dict[int, list[Quiz]],
+    quizzes: dict[int, list[QuerySet]],
     seed: int = 0,
     **options,
 ) -> pd.DataFrame:
@@ -62,7 +62,7 @@ def ordinary_summary(case: Case, data: Path) -> pd.DataFrame:
     return summarise(errors[errors["size"] != "surge"])
 
 
-def _add_crowds(points: Points, epsilon: float) -> tuple[Points, dict[int, list[Quiz]]]:
+def _add_crowds(points: Points, epsilon: float) -> tuple[Points, dict[int, list[QuerySet]]]:
     """Crowds large enough to stand out of the noise, at random places, with q3 boxes around them."""
     rng, side = np.random.default_rng(1), points.grid.side
     centres = {len(points.periods) - 1 - 2 * n: rng.uniform(0.15, 0.85, 2) * side for n in range(CROWDS)}
@@ -75,5 +75,7 @@ def _add_crowds(points: Points, epsilon: float) -> tuple[Points, dict[int, list[
     crowded, quizzes = with_crowds(points, crowds), {}
     for period, centre in centres.items():
         corner = centre - rng.uniform(0.01, 0.115, (QUERIES, 2)) * side
-        quizzes[period] = [Quiz.about(crowded.of(period), np.hstack([corner, corner + side / 8]), ("surge",))]
+        quizzes[period] = [
+            QuerySet.about(crowded.of(period), np.hstack([corner, corner + side / 8]), ("surge",))
+        ]
     return crowded, quizzes

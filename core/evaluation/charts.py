@@ -6,7 +6,7 @@ import altair as alt
 import pandas as pd
 
 from veilgrid.core.evaluation.protocol import METRICS
-from veilgrid.core.workload import QUERY_SIDES
+from veilgrid.core.space.workload import QUERY_SIDES
 
 # Paul Tol's colour-blind-safe hues. Shapes tell methods apart too.
 COLOURS = {

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from veilgrid.core.counts import Counts, Points
+from veilgrid.core.answers.moments import median_count
 from veilgrid.core.evaluation.contest import Contest, CreateMethod
-from veilgrid.core.evaluation.protocol import Progress, Protocol, Quiz, setting_of
+from veilgrid.core.evaluation.protocol import Progress, Protocol, QuerySet, setting_of
 from veilgrid.core.evaluation.tables import summarise
-from veilgrid.core.moments import median_count
-from veilgrid.core.release import Release
+from veilgrid.core.methods.release import Release
+from veilgrid.core.reading.counts import Counts, Points
 
 
 def compare(
@@ -35,7 +35,7 @@ def errors_by_period(
     *,
     counts: Counts | None = None,
     forecaster: str | None = None,
-    quizzes: Mapping[int, Sequence[Quiz]] | None = None,
+    quizzes: Mapping[int, Sequence[QuerySet]] | None = None,
     intervals: bool = False,
 ) -> pd.DataFrame:
     """The rows of `mark` for each method, epsilon, scored period and repeat.
@@ -46,10 +46,10 @@ def errors_by_period(
     """
     used, scored = (range(max(quizzes) + 1), list(quizzes)) if quizzes else protocol.schedule(points)
     counts = points.counts() if counts is None else counts
-    contest = Contest(create, methods, setting_of(points), protocol.budgets, protocol.seed, forecaster)
+    contest = Contest(create, methods, setting_of(points), protocol.protections, protocol.seed, forecaster)
     rows = []
     for done, period in enumerate(used, 1):
-        asked: Sequence[Quiz] = []
+        asked: Sequence[QuerySet] = []
         if period in scored:
             asked = (
                 quizzes[period]
@@ -57,9 +57,9 @@ def errors_by_period(
                 else [protocol.quiz(points, period, n) for n in range(protocol.repeats)]
             )
         releases = contest.play(period, points.periods.clock(period), counts.raster(period), len(asked))
-        for method, budget, repeat, release in releases:
+        for method, protection, repeat, release in releases:
             entry = {"method": method.name, "label": method.label, "private": method.private}
-            entry |= {"epsilon": budget.epsilon, "period": period, "repeat": repeat}
+            entry |= {"epsilon": protection.epsilon, "period": period, "repeat": repeat}
             rows += [entry | row for row in mark(release, asked[repeat], intervals)]
         if progress:
             progress(done, len(used))
@@ -69,7 +69,7 @@ def errors_by_period(
     )
 
 
-def mark(release: Release, quiz: Quiz, intervals: bool = False) -> Iterator[dict[str, Any]]:
+def mark(release: Release, quiz: QuerySet, intervals: bool = False) -> Iterator[dict[str, Any]]:
     """Mean errors by query size. Rounding alone lowers them, so plain sums are marked in each way."""
     estimate = release.estimate(quiz.boxes)
     choices = {"median": estimate}

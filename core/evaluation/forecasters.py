@@ -7,15 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from veilgrid.core import merging, quadtree
 from veilgrid.core.arrays import Ints
-from veilgrid.core.counts import Counts, Points
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.estimation import merging
+from veilgrid.core.estimation.forecast import Forecast
 from veilgrid.core.evaluation.contest import CreateMethod
 from veilgrid.core.evaluation.errors import mark
 from veilgrid.core.evaluation.protocol import METRICS, Progress, Protocol, setting_of
-from veilgrid.core.forecast import Forecast
-from veilgrid.core.noise import PreviewCurator
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.reading.counts import Counts, Points
+from veilgrid.core.space import quadtree
 
 _DEVIANCE_LEVEL = 5  # 32 by 32 regions, which every forecaster resolves
 
@@ -45,7 +46,7 @@ def train(
     counts: Counts | None = None,
 ) -> Iterator[Lesson]:
     """Runs `method` with a new forecaster at the protocol's one epsilon. Stop iterating to stop it."""
-    if len(protocol.budgets) > 1:
+    if len(protocol.protections) > 1:
         raise VeilgridError("A forecaster is trained at one epsilon at a time.")
     used, scored = protocol.schedule(points)
     runner = create(method, setting_of(points), forecaster)
@@ -55,7 +56,7 @@ def train(
     rng = np.random.default_rng(protocol.seed)
     for done, period in enumerate(used, 1):
         when, raster = points.periods.clock(period), counts.raster(period)
-        curator = PreviewCurator(raster, protocol.budgets[0], rng)
+        curator = PreviewCurator(raster, protocol.protections[0], rng)
         began = time.thread_time()
         forecast = runner.prepare(when)
         seconds = time.thread_time() - began

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from veilgrid.core.arrays import Floats, Ints
-from veilgrid.core.counts import Points
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.estimation.forecast import Setting
 from veilgrid.core.evaluation.truth import count_in_boxes
-from veilgrid.core.forecast import Setting
-from veilgrid.core.noise import Budget
-from veilgrid.core.workload import QUERY_SIDES, random_boxes
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.reading.counts import Points
+from veilgrid.core.space.workload import QUERY_SIDES, random_boxes
 
 METRICS = ("relative", "absolute")
 EPSILON_LADDER = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -39,7 +39,7 @@ class Protocol:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not self.budgets:
+        if not self.protections:
             raise VeilgridError("Give at least one epsilon.")
         if not (1 <= self.queries <= MAX_QUERIES and 1 <= self.repeats <= MAX_REPEATS):
             raise VeilgridError(f"Ask for 1 to {MAX_QUERIES:,} queries and 1 to {MAX_REPEATS:,} repeats.")
@@ -49,9 +49,10 @@ class Protocol:
             raise VeilgridError(f"The seed must not be negative, as {self.seed} is.")
 
     @property
-    def budgets(self) -> list[Budget]:
+    def protections(self) -> list[Protection]:
         return [
-            Budget(epsilon=epsilon, sensitivity=self.sensitivity) for epsilon in sorted(set(self.epsilons))
+            Protection(epsilon=epsilon, max_per_period=self.sensitivity)
+            for epsilon in sorted(set(self.epsilons))
         ]
 
     def schedule(self, points: Points) -> tuple[range, list[int]]:
@@ -66,14 +67,14 @@ class Protocol:
             )
         return used[: used.index(scored.max()) + 1], sorted(scored.tolist())
 
-    def quiz(self, points: Points, period: int, repeat: int) -> "Quiz":
+    def quiz(self, points: Points, period: int, repeat: int) -> "QuerySet":
         rng = np.random.default_rng([self.seed, period, repeat])
-        return Quiz.about(
+        return QuerySet.about(
             points.of(period), random_boxes(points.grid.side, self.queries, rng), tuple(QUERY_SIDES)
         )
 
 
-class Quiz(NamedTuple):
+class QuerySet(NamedTuple):
     """Boxes in equal groups named by `sizes`, their true counts, and what relative errors are divided by."""
 
     boxes: Floats
@@ -82,7 +83,7 @@ class Quiz(NamedTuple):
     base: Floats
 
     @classmethod
-    def about(cls, points: Floats, boxes: Floats, sizes: tuple[str, ...]) -> "Quiz":
+    def about(cls, points: Floats, boxes: Floats, sizes: tuple[str, ...]) -> "QuerySet":
         truth = count_in_boxes(points, boxes)
         return cls(boxes, sizes, truth, np.maximum(truth, max(1.0, 0.001 * len(points))))
 

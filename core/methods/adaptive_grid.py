@@ -8,8 +8,8 @@ from veilgrid.core.arrays import Array, Ints
 from veilgrid.core.methods.baseline import Baseline
 from veilgrid.core.methods.hierarchy import Layer, reconcile
 from veilgrid.core.methods.uniform_grid import even_grid, subdivide
-from veilgrid.core.noise import PreviewCurator
-from veilgrid.core.partition import Partition
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.space.partition import Partition
 
 
 class AdaptiveGrid(Baseline):
@@ -18,7 +18,7 @@ class AdaptiveGrid(Baseline):
     name, label = "ag", "AG"
 
     def count(self, counts: Ints, curator: PreviewCurator) -> tuple[Partition, Array]:
-        side, scale = len(counts), curator.budget.scale
+        side, scale = len(counts), curator.protection.scale
         coarse = even_grid(side, max(10, math.ceil(math.sqrt(counts.sum() / scale / 10) / 4)))
         first = coarse.totals(counts) + curator.noise(len(coarse), 2 * scale)
         boxes, holders = subdivide(coarse.boxes, np.ceil(np.sqrt(first.clip(0) / scale / 10)).astype(int))

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from datetime import datetime
 from typing import Any, ClassVar
 
-from veilgrid.core.forecast import Forecaster, Setting
-from veilgrid.core.noise import Curator
-from veilgrid.core.release import Release
+from veilgrid.core.estimation.forecast import Forecaster, Setting
+from veilgrid.core.methods.release import Release
+from veilgrid.core.privacy.noise import Curator
 
 
 class Method(ABC):

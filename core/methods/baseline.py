@@ -3,12 +3,13 @@
 from abc import abstractmethod
 from typing import Any
 
-from veilgrid.core import quadtree
 from veilgrid.core.arrays import Array, Ints
 from veilgrid.core.methods.base import Method
-from veilgrid.core.noise import Curator, PreviewCurator
-from veilgrid.core.partition import Partition
-from veilgrid.core.release import Release
+from veilgrid.core.methods.release import Release
+from veilgrid.core.privacy.noise import Curator
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.space import quadtree
+from veilgrid.core.space.partition import Partition
 
 
 class Baseline(Method):
@@ -35,5 +36,5 @@ def count_leaves(
     leaves: Ints, sums: Ints, side: int, curator: PreviewCurator, share: float
 ) -> tuple[Partition, Ints]:
     """Quadtree leaves and their counts, from `quadtree.node_sums`, with noise for a share of the budget."""
-    noise = curator.noise(len(leaves), curator.budget.scale / share)
+    noise = curator.noise(len(leaves), curator.protection.scale / share)
     return Partition(quadtree.boxes(leaves, side), side), sums[leaves] + noise

@@ -7,9 +7,9 @@ import numpy as np
 from veilgrid.core.arrays import Array, Floats, Ints
 from veilgrid.core.methods.baseline import Baseline
 from veilgrid.core.methods.hierarchy import Layer, reconcile
-from veilgrid.core.noise import PreviewCurator
-from veilgrid.core.partition import Partition
-from veilgrid.core.workload import random_boxes
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.space.partition import Partition
+from veilgrid.core.space.workload import random_boxes
 
 PARTITION_SHARE = 0.25
 _WORKLOAD_PER_SIZE = 8
@@ -22,7 +22,7 @@ class Dawa(Baseline):
     name, label = "dawa", "DAWA"
 
     def count(self, counts: Ints, curator: PreviewCurator) -> tuple[Partition, Array]:
-        side, scale = len(counts), curator.budget.scale
+        side, scale = len(counts), curator.protection.scale
         along = counts.ravel()[hilbert_cells(side)]
         starts = even_buckets(along, scale, curator.rng)
         partition = Partition(_bucket_boxes(starts, side), side)

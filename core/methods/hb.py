@@ -6,8 +6,8 @@ from veilgrid.core.arrays import Array, Ints
 from veilgrid.core.methods.baseline import Baseline
 from veilgrid.core.methods.hierarchy import count_nested_grids
 from veilgrid.core.methods.uniform_grid import even_grid
-from veilgrid.core.noise import PreviewCurator
-from veilgrid.core.partition import Partition
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.space.partition import Partition
 
 
 class HB(Baseline):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from veilgrid.core.arrays import Array, Floats, Ints
-from veilgrid.core.noise import PreviewCurator, noise_variance
+from veilgrid.core.privacy.measurements import noise_variance
+from veilgrid.core.privacy.preview_noise import PreviewCurator
 
 
 class Layer(NamedTuple):
@@ -37,7 +38,7 @@ def precision_of(scale: float) -> float:
 
 def count_nested_grids(counts: Ints, branching: int, shares: Floats, curator: PreviewCurator) -> Floats:
     """Counts cells, then blocks of `branching` a side and so on up, each with its share of the budget."""
-    scales = curator.budget.scale / shares
+    scales = curator.protection.scale / shares
     exact, side = counts.ravel(), len(counts)
     cells, layers = exact + curator.noise(exact.size, scales[0]), []
     for scale in scales[1:]:

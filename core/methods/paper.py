@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
-from veilgrid.core import merging
-from veilgrid.core.forecast import Evidence, Forecast
+from veilgrid.core.estimation import merging
+from veilgrid.core.estimation.forecast import Evidence, Forecast
 from veilgrid.core.methods.base import Method
-from veilgrid.core.noise import Curator, Plan
-from veilgrid.core.partition import Partition
-from veilgrid.core.release import Release
+from veilgrid.core.methods.release import Release
+from veilgrid.core.privacy.noise import Curator, Plan
+from veilgrid.core.space.partition import Partition
 
 
 class Paper(Method):

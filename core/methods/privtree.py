@@ -2,12 +2,12 @@
 
 import math
 
-from veilgrid.core import quadtree
 from veilgrid.core.arrays import Array, Bools, Ints
-from veilgrid.core.merging import split_downwards
+from veilgrid.core.estimation.merging import split_downwards
 from veilgrid.core.methods.baseline import Baseline, count_leaves
-from veilgrid.core.noise import PreviewCurator
-from veilgrid.core.partition import Partition
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.space import quadtree
+from veilgrid.core.space.partition import Partition
 
 
 class PrivTree(Baseline):
@@ -17,7 +17,7 @@ class PrivTree(Baseline):
 
     def count(self, counts: Ints, curator: PreviewCurator) -> tuple[Partition, Array]:
         sums = quadtree.node_sums(counts)
-        scale = 7 / 3 * 2 * curator.budget.scale
+        scale = 7 / 3 * 2 * curator.protection.scale
         decay = scale * math.log(4)
 
         def crowded(nodes: Ints, level: int) -> Bools:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from veilgrid.core.arrays import Floats
 from veilgrid.core.methods.adaptive_grid import AdaptiveGrid
-from veilgrid.core.noise import Curator, noise_variance
-from veilgrid.core.release import Release
+from veilgrid.core.methods.release import Release
+from veilgrid.core.privacy.measurements import noise_variance
+from veilgrid.core.privacy.noise import Curator
 
 _MEMORY_HOURS = 96
 _DRIFT = 0.8  # a region's relative departure from its usual share, beyond Poisson scatter
@@ -32,7 +33,7 @@ class SmoothedGrid(AdaptiveGrid):
         if prepared is None:
             return release
         partition, noisy = release.partition, release.noisy
-        noise = noise_variance(2 * curator.budget.scale) / 2
+        noise = noise_variance(2 * curator.protection.scale) / 2
         usual = partition.totals(prepared.density)
         scatter = noise + usual.clip(0)
         # Least squares, with a prior of 1 ± 1 on the volume.

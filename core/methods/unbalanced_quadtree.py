@@ -1,11 +1,11 @@
 """Unbalanced Quadtree: Yan et al., IEEE Access 8, 2020."""
 
-from veilgrid.core import quadtree
 from veilgrid.core.arrays import Array, Bools, Ints
-from veilgrid.core.merging import is_uniform, split_downwards
+from veilgrid.core.estimation.merging import is_uniform, split_downwards
 from veilgrid.core.methods.baseline import Baseline, count_leaves
-from veilgrid.core.noise import PreviewCurator
-from veilgrid.core.partition import Partition
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.space import quadtree
+from veilgrid.core.space.partition import Partition
 
 
 class UnbalancedQuadtree(Baseline):

@@ -7,8 +7,8 @@ import numpy as np
 
 from veilgrid.core.arrays import Array, Ints
 from veilgrid.core.methods.baseline import Baseline
-from veilgrid.core.noise import PreviewCurator
-from veilgrid.core.partition import Partition
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.space.partition import Partition
 
 
 class UniformGrid(Baseline):
@@ -17,7 +17,7 @@ class UniformGrid(Baseline):
     name, label = "ug", "UG"
 
     def count(self, counts: Ints, curator: PreviewCurator) -> tuple[Partition, Array]:
-        side, scale = len(counts), curator.budget.scale
+        side, scale = len(counts), curator.protection.scale
         parts = min(max(math.ceil(math.sqrt(counts.sum() / scale / 10)), 1), side)
         # A region's width is rounded down to whole cells, since too coarse a grid costs more than too fine.
         partition = even_grid(side, side // (side // parts))

@@ -3,14 +3,16 @@
 from dataclasses import replace
 from datetime import datetime
 
-from veilgrid.core import merging, planning
 from veilgrid.core.arrays import Ints
-from veilgrid.core.forecast import Forecast
-from veilgrid.core.inference import Posterior
+from veilgrid.core.estimation import merging, planning
+from veilgrid.core.estimation.forecast import Forecast
+from veilgrid.core.estimation.inference import Posterior
 from veilgrid.core.methods.base import Method
-from veilgrid.core.noise import Budget, Curator, Measurements
-from veilgrid.core.partition import Partition
-from veilgrid.core.release import Release
+from veilgrid.core.methods.release import Release
+from veilgrid.core.privacy.measurements import Measurements
+from veilgrid.core.privacy.noise import Curator
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.space.partition import Partition
 
 
 class Veilgrid(Method):
@@ -26,12 +28,12 @@ class Veilgrid(Method):
         forecast: Forecast = super().prepare(when)
         return forecast if self.setting.support is None else forecast.within(self.setting.support)
 
-    def planned(self, forecast: Forecast, budget: Budget) -> Partition:
+    def planned(self, forecast: Forecast, protection: Protection) -> Partition:
         """The predicted partition, as it stands before any look at the data."""
-        return Partition.from_nodes(self._regions(forecast, budget), self.setting.side)
+        return Partition.from_nodes(self._regions(forecast, protection), self.setting.side)
 
     def release(self, prepared: Forecast, curator: Curator) -> Release:
-        lookout = planning.Lookout(prepared, self._regions(prepared, curator.budget))
+        lookout = planning.Lookout(prepared, self._regions(prepared, curator.protection))
         measurements = curator.measure(lookout.plan, lookout)
         posterior = Posterior(prepared, measurements, self.setting.support)
         partition = Partition.from_nodes(measurements.nodes[measurements.final], self.setting.side)
@@ -45,10 +47,10 @@ class Veilgrid(Method):
         posterior = Posterior(self.prepare(when), measurements, self.setting.support)
         self.forecaster.learn(when, posterior.evidence())
 
-    def _regions(self, forecast: Forecast, budget: Budget) -> Ints:
+    def _regions(self, forecast: Forecast, protection: Protection) -> Ints:
         if forecast.structure is not None:
             return merging.decode(forecast.structure, self.setting.side)
-        return planning.predict_regions(forecast, budget.scale, self.setting.period_hours)
+        return planning.predict_regions(forecast, protection.scale, self.setting.period_hours)
 
     def _with_answers(self, release: Release, posterior: Posterior) -> Release:
         return replace(release, belief=posterior.belief())

@@ -12,10 +12,11 @@ from veilgrid.core.evaluation.protocol import EPSILON_LADDER
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.smoothed_grid import SmoothedGrid
 from veilgrid.core.methods.veilgrid import Veilgrid
-from veilgrid.core.preview.place import Answer, Place
-from veilgrid.core.preview.releases import periods_around
+from veilgrid.core.preview.shape_answers import Answer, true_counts
 from veilgrid.core.preview.simulation import Simulation, Trial
-from veilgrid.core.preview.task import Task
+from veilgrid.core.viewing.laid_shape import LaidShape
+from veilgrid.core.viewing.releases import periods_around
+from veilgrid.core.viewing.task import Task
 
 DRAWS = 40
 CURVE_DRAWS = 10
@@ -38,11 +39,11 @@ class Analysis:
 
     simulation: Simulation
     shown: Trial
-    place: Place
+    place: LaidShape
 
     def truth(self) -> int:
         period = self.shown.period
-        return int(self.place.true_counts(self.simulation.dataset.points, range(period, period + 1))[0])
+        return int(true_counts(self.place, self.simulation.dataset.points, range(period, period + 1))[0])
 
     def answer_now(self) -> None:
         """Works out the draw on show, for each method that needs no warming up."""
@@ -93,7 +94,7 @@ class Analysis:
         answers = [self.simulation.known(self.shown._replace(period=period), self.place) for period in nearby]
         table = pd.DataFrame([answer or Answer(np.nan) for answer in answers])
         starts = dataset.periods.starts[nearby.start : nearby.stop].tz_localize(None)
-        return table.assign(time=starts, truth=self.place.true_counts(dataset.points, nearby))
+        return table.assign(time=starts, truth=true_counts(self.place, dataset.points, nearby))
 
     def _nearby(self) -> range:
         return periods_around(self.shown.period, len(self.simulation.dataset.periods))
@@ -114,7 +115,7 @@ class Analysis:
 
 
 def all_answers(
-    simulation: Simulation, shown: Trial, places: list[tuple[str, Place]], methods: list[str]
+    simulation: Simulation, shown: Trial, places: list[tuple[str, LaidShape]], methods: list[str]
 ) -> pd.DataFrame:
     """A row for each named place: its true count, and each method's answer with Veilgrid's interval."""
     rows = []

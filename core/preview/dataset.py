@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from veilgrid.core.arrays import Ints
-from veilgrid.core.counts import Counts, Points
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.grid import Grid
-from veilgrid.core.periods import Periods, parse_length, parse_time
-from veilgrid.core.preview.views import Scale
 from veilgrid.core.reading import Source
+from veilgrid.core.reading.counts import Counts, Points
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.time.periods import Periods, parse_length, parse_time
+from veilgrid.core.viewing.views import Scale
 
 # A preview keeps a forecast for every period in memory.
 MAX_PERIODS = 2016

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilgrid.core.counts import Counts
-from veilgrid.core.forecast import Forecast
+from veilgrid.core.estimation.forecast import Forecast
 from veilgrid.core.methods.base import Method
-from veilgrid.core.noise import Budget, PreviewCurator
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.reading.counts import Counts
 
 
 class Forecasts:
@@ -56,7 +57,7 @@ class History:
         for period, counts in enumerate(self.counts):
             when, curator = (
                 self.counts.periods.clock(period),
-                PreviewCurator(counts, Budget(epsilon=self.epsilon), rng),
+                PreviewCurator(counts, Protection(epsilon=self.epsilon), rng),
             )
             forecast = self.method.prepare(when)
             self.method.learn(when, self.method.release(forecast, curator), curator)

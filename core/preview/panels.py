@@ -2,17 +2,17 @@
 
 import pandas as pd
 
-from veilgrid.core import merging
 from veilgrid.core.arrays import Ints
-from veilgrid.core.grid import Grid
+from veilgrid.core.estimation import merging
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.base import Method
 from veilgrid.core.methods.veilgrid import ForecastAlone, Veilgrid
-from veilgrid.core.partition import Partition
-from veilgrid.core.periods import Periods
 from veilgrid.core.preview.simulation import Simulation, Trial
-from veilgrid.core.preview.views import RAW_BADGE, Panel, Scale, difference
 from veilgrid.core.reading import Inspection, Source
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.space.partition import Partition
+from veilgrid.core.time.periods import Periods
+from veilgrid.core.viewing.views import RAW_BADGE, Panel, Scale, difference
 
 
 def choices(simulation: Simulation) -> dict[str, dict[str, str]]:

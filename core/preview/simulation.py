@@ -13,14 +13,16 @@ from veilgrid.core.evaluation.protocol import setting_of
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.base import Method
 from veilgrid.core.methods.paper import Paper
+from veilgrid.core.methods.release import Release
 from veilgrid.core.methods.veilgrid import ForecastAlone, Veilgrid
-from veilgrid.core.noise import Budget, PreviewCurator
-from veilgrid.core.partition import Partition
 from veilgrid.core.preview.dataset import Dataset
 from veilgrid.core.preview.history import History
-from veilgrid.core.preview.place import Answer, Place
-from veilgrid.core.preview.task import Task
-from veilgrid.core.release import Release
+from veilgrid.core.preview.shape_answers import Answer, answer_for
+from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.space.partition import Partition
+from veilgrid.core.viewing.laid_shape import LaidShape
+from veilgrid.core.viewing.task import Task
 
 _WARM_UP_PERIODS = 48  # for a method that has a memory but no forecaster
 _MOST_ANSWERS = 100_000
@@ -49,7 +51,7 @@ class Simulation:
         self.learning: dict[str, Task[None]] = {}
         self._create = create
         self._turn = threading.Lock()  # held by an analysis, for which further learning waits
-        self._answers: dict[tuple[Trial, bool, Place], tuple[Answer, bool]] = {}
+        self._answers: dict[tuple[Trial, bool, LaidShape], tuple[Answer, bool]] = {}
         self._prepared = lru_cache(8)(self._prepare)
         # Two caches, so that the many draws of an analysis never push out the releases on show.
         self._recent: _Releases = lru_cache(2 * len(METHODS))(lambda *key: self._release(self._recent, *key))
@@ -83,21 +85,21 @@ class Simulation:
         """Veilgrid's partition before any look at the data, and the forecast that it comes from."""
         method, forecast = self._prepared(Veilgrid.name, trial.period, self.ready(trial))
         assert isinstance(method, Veilgrid)
-        return method.planned(forecast, Budget(epsilon=trial.epsilon)), forecast
+        return method.planned(forecast, Protection(epsilon=trial.epsilon)), forecast
 
-    def answer(self, trial: Trial, place: Place) -> Answer:
+    def answer(self, trial: Trial, place: LaidShape) -> Answer:
         ready, answer = self.ready(trial), self.known(trial, place, interval=True)
         if answer is None:
-            answer = place.answer(self._recent(trial, ready))
+            answer = answer_for(place, self._recent(trial, ready))
             self._answers[trial, ready, place] = answer, True
         return answer
 
-    def known(self, trial: Trial, place: Place, *, interval: bool = False) -> Answer | None:
+    def known(self, trial: Trial, place: LaidShape, *, interval: bool = False) -> Answer | None:
         """A trial's answer, if `answer` or `work_out` has reached it. Only some come with their interval."""
         answer, complete = self._answers.get((trial, self.ready(trial), place), (None, False))
         return answer if complete or not interval else None
 
-    def work_out(self, trials: list[Trial], place: Place, task: Task[Any], *, intervals: bool) -> None:
+    def work_out(self, trials: list[Trial], place: LaidShape, task: Task[Any], *, intervals: bool) -> None:
         if len(self._answers) > _MOST_ANSWERS:
             self._answers.clear()
         # Learning gets the processor first, since draws made before it arrives would be thrown away.
@@ -110,7 +112,7 @@ class Simulation:
             for done, trial in enumerate(missing, 1):
                 ready = self.ready(trial)
                 self._answers[trial, ready, place] = (
-                    place.answer(self._passing(trial, ready), intervals),
+                    answer_for(place, self._passing(trial, ready), intervals),
                     intervals,
                 )
                 task.report(done / len(missing))
@@ -152,7 +154,7 @@ class Simulation:
     def _curator(self, trial: Trial) -> PreviewCurator:
         seed = zlib.crc32(repr(trial).encode())
         counts = self.dataset.counts.raster(trial.period)
-        return PreviewCurator(counts, Budget(epsilon=trial.epsilon), np.random.default_rng(seed))
+        return PreviewCurator(counts, Protection(epsilon=trial.epsilon), np.random.default_rng(seed))
 
 
 def _family(method: str) -> str:

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from veilgrid.core import merging
+from veilgrid.core.estimation import merging
 from veilgrid.core.evaluation import CreateMethod, Lesson, Protocol, score_lessons, train
 from veilgrid.core.methods import METHODS
-from veilgrid.core.partition import Partition
 from veilgrid.core.preview.dataset import Dataset
 from veilgrid.core.preview.history import Forecasts
 from veilgrid.core.preview.panels import difference_panel, merged_panel, privacy_badge, truth_panel
-from veilgrid.core.preview.task import Task
-from veilgrid.core.preview.views import Panel
+from veilgrid.core.space.partition import Partition
+from veilgrid.core.viewing.task import Task
+from veilgrid.core.viewing.views import Panel
 
 CHOICES = {
     "Predicted": {"predicted": "Predicted partition", "forecast": "Forecast"},

@@ -14,7 +14,7 @@ from typing import Any
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.reading import names, rows, values
 from veilgrid.core.reading.database import Connection
-from veilgrid.core.reading.dataset import Dataset
+from veilgrid.core.reading.input_tables import InputTables
 from veilgrid.core.reading.options import DateOrderError, ReadOptions
 from veilgrid.core.reading.rows import Problem
 
@@ -25,7 +25,7 @@ _UNTIMED = (Problem.NO_TIME, Problem.BAD_TIME)
 
 @dataclass
 class Chooser:
-    dataset: Dataset
+    dataset: InputTables
     connection: Connection
     stated: ReadOptions
     guess: bool

@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from veilgrid.core.grid import Grid
-from veilgrid.core.periods import Periods, parse_zone
 from veilgrid.core.reading.database import number
 from veilgrid.core.reading.options import ReadOptions
 from veilgrid.core.reading.rows import Problem
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.time.periods import Periods, parse_zone
 
 
 def placed(rows: str, options: ReadOptions, grid: Grid, periods: Periods) -> str:

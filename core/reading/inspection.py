@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from veilgrid.core.arrays import Floats
-from veilgrid.core.periods import on_clock, parse_zone
 from veilgrid.core.reading.choices import swap_advice
-from veilgrid.core.reading.dataset import Dataset
 from veilgrid.core.reading.delimited import Skipped
+from veilgrid.core.reading.input_tables import InputTables
 from veilgrid.core.reading.options import ReadOptions
 from veilgrid.core.reading.rows import Problem
+from veilgrid.core.time.periods import on_clock, parse_zone
 
 Bounds = tuple[float, float, float, float]
 _BINS_PER_DEGREE = 1000
@@ -36,7 +36,7 @@ class Inspection:
     notes: list[str]
 
 
-def inspect(dataset: Dataset, options: ReadOptions, notes: list[str], timezone: str | None) -> Inspection:
+def inspect(dataset: InputTables, options: ReadOptions, notes: list[str], timezone: str | None) -> Inspection:
     groups, unsplit = dataset.run(lambda db: db.sql(_histograms(dataset.rows(db, options))).df())
     by_lon, by_lat = groups[groups.lon_bin.notna()], groups[groups.lat_bin.notna()]
     left_out = by_lon[by_lon.problem > 0].sort_values("problem")

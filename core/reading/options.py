@@ -8,7 +8,7 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.periods import parse_zone
+from veilgrid.core.time.periods import parse_zone
 
 ROLES = ("time", "date", "lon", "lat", "point", "zone", "person")
 DATE_ORDERS = ("dmy", "mdy", "ymd")

@@ -13,11 +13,11 @@ import pyarrow as pa
 from pyproj import CRS, Transformer
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.periods import FIRST_YEAR, LAST_YEAR
 from veilgrid.core.reading import names, values
 from veilgrid.core.reading.database import Connection
 from veilgrid.core.reading.options import ReadOptions
 from veilgrid.core.reading.tables import Table
+from veilgrid.core.time.periods import FIRST_YEAR, LAST_YEAR
 
 
 class Problem(enum.IntEnum):

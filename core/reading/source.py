@@ -11,19 +11,19 @@ import pandas as pd
 import pyarrow as pa
 
 from veilgrid.core.arrays import Ints
-from veilgrid.core.counts import Counts, Points, tally
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.grid import Grid
-from veilgrid.core.periods import Periods
 from veilgrid.core.reading import counting, names
 from veilgrid.core.reading.choices import Chooser, swap_advice
+from veilgrid.core.reading.counts import Counts, Points, tally
 from veilgrid.core.reading.database import Connection
-from veilgrid.core.reading.dataset import Dataset
 from veilgrid.core.reading.formats import Data
+from veilgrid.core.reading.input_tables import InputTables
 from veilgrid.core.reading.inspection import Inspection, inspect
 from veilgrid.core.reading.options import DateOrderError, ReadOptions
 from veilgrid.core.reading.rows import Problem
 from veilgrid.core.reading.zones import read_zones
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.time.periods import Periods
 
 ENGINES = ("duckdb", "spark")
 MAX_POINTS = 30_000_000
@@ -34,7 +34,7 @@ _BATCH_ROWS = 1 << 20
 class Source:
     """`options` are resolved: opening other files with them reads those the same way."""
 
-    dataset: Dataset
+    dataset: InputTables
     options: ReadOptions
     notes: list[str]
 
@@ -128,7 +128,7 @@ def open_source(data: Data, options: ReadOptions | None = None, *, guess: bool =
     That is for previews: in a release, how a row is read must not depend on other rows.
     """
     stated = options or ReadOptions()
-    dataset = Dataset(data, stated)
+    dataset = InputTables(data, stated)
     if stated.zones:
         zone = stated.zone or next(iter(names.named("zone", dataset.tables[0].types)), "")
         key, dataset.zones = read_zones(stated.zones, stated.zones_key, zone)
@@ -143,7 +143,7 @@ def open_source(data: Data, options: ReadOptions | None = None, *, guess: bool =
 
 def columns_of(data: Data, options: ReadOptions | None = None) -> list[str]:
     """The column names, even of a file whose columns cannot be proposed."""
-    return list(Dataset(data, options or ReadOptions()).tables[0].types)
+    return list(InputTables(data, options or ReadOptions()).tables[0].types)
 
 
 def _gather(grid: Grid, periods: Periods, batches: Iterable[tuple[Ints, Ints]]) -> Counts:

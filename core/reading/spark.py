@@ -7,7 +7,7 @@ from typing import Any
 from veilgrid.core.arrays import Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.reading import rows, values
-from veilgrid.core.reading.dataset import Dataset
+from veilgrid.core.reading.input_tables import InputTables
 from veilgrid.core.reading.options import ReadOptions
 from veilgrid.core.reading.tables import ParquetTable, Table
 
@@ -27,7 +27,7 @@ _FUNCTIONS = (
 
 
 def run(
-    dataset: Dataset, options: ReadOptions, slots_of: Callable[[str], str]
+    dataset: InputTables, options: ReadOptions, slots_of: Callable[[str], str]
 ) -> Iterator[tuple[Ints, Ints]]:
     """Batches of ascending slots and their sizes. `slots_of` gives the statement for a relation of rows."""
     tables = [_supported(table, options) for table in dataset.tables]

@@ -8,7 +8,7 @@ import pandas as pd
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.reading import names, rows
 from veilgrid.core.reading.database import Connection
-from veilgrid.core.reading.dataset import Dataset
+from veilgrid.core.reading.input_tables import InputTables
 from veilgrid.core.reading.options import ReadOptions
 from veilgrid.core.reading.tables import Table
 
@@ -17,7 +17,7 @@ def read_zones(path: str, key: str | None, zone_column: str) -> tuple[str, pd.Da
     """The id column, and a table of zone_id, zone_lon and zone_lat. Each point lies inside its zone."""
     import shapely
 
-    dataset = Dataset(path, ReadOptions())
+    dataset = InputTables(path, ReadOptions())
     table = dataset.tables[0]
     key = _key(table, key, zone_column)
     places = [{"point": table.geometry}] if table.geometry else names.places(table.types)

@@ -11,7 +11,7 @@ from veilgrid.core.arrays import Bools, Ints
 from veilgrid.core.store.database import create_tables, tables
 from veilgrid.core.store.packing import pack_mask, unpack_mask
 from veilgrid.core.store.parameters import Parameters
-from veilgrid.core.store.times import Span
+from veilgrid.core.time.spans import Span
 
 # Large values have tables of their own, so that listing periods reads few pages.
 _TABLES = """
@@ -35,7 +35,7 @@ class Identity:
     ledger_id: str
 
 
-class Habits(NamedTuple):
+class RunDefaults(NamedTuple):
     """What a later run need not repeat. `ledger_path` leads from the store's folder to a shared ledger."""
 
     reading: str
@@ -70,10 +70,10 @@ class Contents:
         self._run("INSERT INTO store VALUES (?, ?, ?, ?)", row)
         self._database.executemany("INSERT INTO public_history VALUES (?, ?, ?)", history)
 
-    def habits(self) -> Habits:
-        return Habits(*self._run("SELECT * FROM habits").fetchone())
+    def habits(self) -> RunDefaults:
+        return RunDefaults(*self._run("SELECT * FROM habits").fetchone())
 
-    def keep_habits(self, habits: Habits) -> None:
+    def keep_habits(self, habits: RunDefaults) -> None:
         self._run("DELETE FROM habits")
         self._run("INSERT INTO habits VALUES (?, ?, ?)", habits)
 

@@ -5,7 +5,8 @@ import math
 import pandas as pd
 
 from veilgrid.core.store.parameters import Parameters
-from veilgrid.core.store.times import counted, describe_length
+from veilgrid.core.time.spans import describe_length
+from veilgrid.core.wording import counted
 
 BUDGETS_ADD_UP = (
     "Budgets add up: every store made from the same data spends its ε on top of the others'. "

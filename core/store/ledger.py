@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.privacy.limits import Limits
 from veilgrid.core.store.database import create_tables, tables
-from veilgrid.core.store.limits import Limits
-from veilgrid.core.store.times import Span
+from veilgrid.core.time.spans import Span
 
 _TABLES = """
 CREATE TABLE {schema}.ledger (

@@ -6,7 +6,7 @@ import numpy as np
 import safetensors.numpy
 
 from veilgrid.core.arrays import Array, Bools, Ints
-from veilgrid.core.noise import Measurements
+from veilgrid.core.privacy.measurements import Measurements
 
 
 def pack_measurements(measured: Measurements) -> bytes:

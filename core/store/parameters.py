@@ -6,12 +6,11 @@ from dataclasses import asdict, dataclass
 import pandas as pd
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.grid import Grid
-from veilgrid.core.noise import Budget
-from veilgrid.core.periods import Periods, parse_time
-from veilgrid.core.store.times import describe_length, from_seconds
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.time.periods import Periods, parse_time
+from veilgrid.core.time.spans import describe_length, from_seconds
 
-MAX_CAP = 1_000_000
 _HOUR = pd.Timedelta(hours=1)
 
 
@@ -33,17 +32,15 @@ class Parameters:
             raise VeilgridError("A period must last at least a minute.")
         if self.start != self.start.replace(microsecond=0, nanosecond=0):
             raise VeilgridError("The start must be a whole second.")
-        if self.budget.sensitivity > MAX_CAP:
-            raise VeilgridError(f"--max-per-period may be at most {MAX_CAP:,}.")
+        self.protection  # noqa: B018
 
     @property
     def unit(self) -> str:
         return "row" if self.max_per_period is None else "person"
 
     @property
-    def budget(self) -> Budget:
-        cap = 1 if self.max_per_period is None else self.max_per_period
-        return Budget(epsilon=self.epsilon, sensitivity=cap)
+    def protection(self) -> Protection:
+        return Protection(epsilon=self.epsilon, max_per_period=self.max_per_period)
 
     @property
     def clock(self) -> str:

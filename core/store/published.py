@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from veilgrid.core.answers.belief import Belief
+from veilgrid.core.answers.moments import Z_90, Answers, Moments, median_count
+from veilgrid.core.answers.noisy_regions import NoisyRegions
+from veilgrid.core.answers.places import Boxes, Places
 from veilgrid.core.arrays import Floats
-from veilgrid.core.belief import Belief
-from veilgrid.core.measured import Measured
-from veilgrid.core.moments import Z_90, Answers, Moments, median_count
-from veilgrid.core.partition import Partition
-from veilgrid.core.places import Boxes, Places
+from veilgrid.core.space.partition import Partition
 from veilgrid.core.store.contents import Identity, PackedRelease
 from veilgrid.core.store.packing import unpack_measurements
-from veilgrid.core.store.times import from_seconds
+from veilgrid.core.time.spans import from_seconds
 
 MODEL_ASSISTED, MEASURED = "model-assisted", "measurements alone"
 
@@ -36,11 +36,11 @@ class PublishedPeriod:
         return MODEL_ASSISTED if self.model_assisted else MEASURED
 
     @cached_property
-    def measured(self) -> Measured:
-        return Measured(self.measurements, self.grid.side, self._support)
+    def measured(self) -> NoisyRegions:
+        return NoisyRegions(self.measurements, self.grid.side, self._support)
 
     @property
-    def model(self) -> Belief | Measured:
+    def model(self) -> Belief | NoisyRegions:
         return self._belief or self.measured
 
     @property

@@ -6,11 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.privacy.limits import Limits, window_totals
 from veilgrid.core.store.database import connect, tables
 from veilgrid.core.store.ledger import Ledger
-from veilgrid.core.store.limits import Limits, window_totals
 from veilgrid.core.store.store import PathLike, Store
-from veilgrid.core.store.times import counted, describe_length, from_seconds
+from veilgrid.core.time.spans import describe_length, from_seconds
+from veilgrid.core.wording import counted
 
 
 @dataclass(frozen=True)

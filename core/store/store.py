@@ -13,7 +13,7 @@ from veilgrid.core.errors import VeilgridError
 from veilgrid.core.store.contents import Contents
 from veilgrid.core.store.database import connect, tables
 from veilgrid.core.store.published import MEASURED, MODEL_ASSISTED, PublishedPeriod
-from veilgrid.core.store.times import Span, Time, from_seconds, second_of
+from veilgrid.core.time.spans import Span, Time, from_seconds, second_of
 
 PathLike = str | os.PathLike[str]
 

@@ -1,0 +1,22 @@
+"""Releasing periods."""
+
+from typing import TYPE_CHECKING, Any
+
+from veilgrid.catalog import create_method
+from veilgrid.core.progress import Progress, no_progress
+from veilgrid.core.publishing import run
+from veilgrid.core.publishing.options import PublishOptions
+from veilgrid.core.store.store import PathLike
+
+if TYPE_CHECKING:
+    pass
+
+
+def publish(data: Any, out: PathLike, *, progress: Progress = no_progress, **options: Any) -> run.Publication:
+    """Releases every period of a span into the store at `out`, creating it if need be.
+
+    `data` is a path, a glob, a list of paths, a DataFrame or a GeoDataFrame. `options` are the fields of
+    `PublishOptions`. A new store needs `bounds`, `start`, `end`, `epsilon`, and either `unit="row"` or
+    `person` with `max_per_period`; a later run needs only `end`. The noise has no seed.
+    """
+    return run.publish(data, out, PublishOptions(**options), create_method, progress)

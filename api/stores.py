@@ -1,0 +1,53 @@
+"""What a store holds and promises. The public viewer loads this part of the interface alone."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.progress import Progress, no_progress
+from veilgrid.core.querying.selection import When
+from veilgrid.core.querying.statement import statement_html
+from veilgrid.core.querying.writing import TABLE_FORMATS, check_destination, replacing, write_table
+from veilgrid.core.store.guarantee import describe_guarantee
+from veilgrid.core.store.spending import Spending, read_spending
+from veilgrid.core.store.store import PathLike, Store
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+
+def open_store(store: Store | PathLike) -> Store:
+    return store if isinstance(store, Store) else Store(store)
+
+
+def regions(
+    store: Store | PathLike, *, measurements_only: bool = False, progress: Progress = no_progress, **when: Any
+) -> "GeoDataFrame":
+    """Each period's regions, with their noisy counts, estimates, intervals and privacy parameters."""
+    from veilgrid.core.querying.exports import region_table  # geopandas is slow to import
+
+    return region_table(open_store(store), When(**when), measurements_only, progress)
+
+
+def export(store: Store | PathLike, out: PathLike, *, title: str | None = None, **options: Any) -> None:
+    """Writes `regions(store, **options)` in the format that `out` ends in, or the statement to .html."""
+    store, path = open_store(store), Path(out).expanduser()
+    check_destination(path, [*TABLE_FORMATS, ".html"])
+    if path.suffix.lower() in TABLE_FORMATS:
+        write_table(regions(store, **options), path)
+        return
+    if any(value for name, value in options.items() if name != "progress"):
+        raise VeilgridError("The statement describes the whole store, so it takes no choice of periods.")
+    with replacing(path) as draft:
+        draft.write_text(statement_html(store, title), "utf-8")
+
+
+def ledger(store: Store | PathLike) -> Spending:
+    """What has been spent, by a store and by all that share its ledger. A shared ledger's path does too."""
+    return read_spending(store)
+
+
+def guarantee(store: Store | PathLike) -> dict[str, str]:
+    """What the store promises, in plain sentences by heading."""
+    store = open_store(store)
+    return describe_guarantee(store.parameters, len(store.periods()))

@@ -1,0 +1,159 @@
+"""What is believed about a period's counts once its measurements are in."""
+
+import struct
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from veilgrid.core.answers.moments import Moments
+from veilgrid.core.arrays import Bools, Floats, Ints
+from veilgrid.core.space import quadtree
+from veilgrid.core.space.summed_area import SummedArea
+from veilgrid.core.space.tree import Tree, fours
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
+
+_LEAF_LOOSENESS = 0.1  # how unevenly points may lie inside a node that was never split
+_WHOLE = 1 - 1e-6
+_CHUNK = 1024
+_HEADER = struct.Struct("<Id")
+_MEAN_STEPS = 128  # rounding in square roots adds the same small share to any Poisson variance
+_EAST, _NORTH = quadtree.QUADRANTS & 1, quadtree.QUADRANTS >> 1
+
+
+@dataclass(frozen=True)
+class Belief:
+    """The mean and variance of the count in each node of the tree.
+
+    `persistence` is the correlation between this period's errors and other periods'. The store keeps
+    beliefs, so the arithmetic here is part of its format: a change would alter published answers.
+    """
+
+    side: int
+    tree: Tree
+    mean: Floats
+    variance: Floats
+    persistence: float
+    support: Bools | None = None
+
+    @cached_property
+    def density(self) -> Floats:
+        """A raster of expected counts."""
+        return self.tree.spread(self.mean, self.side, self.support)
+
+    @cached_property
+    def table(self) -> SummedArea:
+        return SummedArea(self.density)
+
+    def box_moments(self, boxes: Floats) -> Moments:
+        """The moments of the count in each (x0, y0, x1, y1)."""
+        parts = [self._box_variance(boxes[at : at + _CHUNK]) for at in range(0, len(boxes), _CHUNK)]
+        return self._moments(self.table.sums(boxes), *np.hstack([np.empty((2, 0)), *parts]))
+
+    def share_moments(self, shares: "csc_array") -> Moments:
+        """From a row for each shape, with the share that it takes of each quadtree node's usable cells."""
+        from scipy.sparse import csr_array  # slow to import, and rectangles never need it
+
+        leaves, mean = self.tree.nodes[self.tree.leaf], self.mean[self.tree.leaf]
+        lineage = leaves[:, None] >> 2 * np.arange(quadtree.depth_of(self.side) + 1)
+        leaf = np.nonzero(lineage)[0]
+        node = self.tree.find(lineage[lineage > 0])
+        part = csr_array(
+            (mean[leaf] / self.mean[node].clip(1e-12), (leaf, node)), (len(leaves), len(self.mean))
+        )
+        taken = shares[:, leaves]
+        share = taken @ part
+        variance = share**2 @ self._covariance + (share - share**2) @ (self._scatter * self.tree.leaf)
+        cut = share**2 - (share > _WHOLE)
+        return self._moments(taken @ mean, variance, cut @ self._covariance.clip(max=0))
+
+    def to_bytes(self) -> bytes:
+        """A compact form that rounds slightly: answer from what `from_bytes` returns."""
+        leaf = self.tree.leaf
+        mean = np.round(_MEAN_STEPS * np.sqrt(self.mean[leaf]))
+        dispersion = np.round(4 * np.log2((self.variance / self.mean.clip(1e-12)).clip(2.0**-24, 2.0**30)))
+        # Byte planes compress far better than whole numbers do.
+        planes = mean.astype("<u4").view(np.uint8).reshape(-1, 4).T
+        body = np.packbits(~leaf).tobytes() + dispersion.astype(np.int8).tobytes() + planes.tobytes()
+        return _HEADER.pack(len(self.tree.splits), self.persistence) + zlib.compress(body)
+
+    @classmethod
+    def from_bytes(cls, packed: bytes, side: int, support: Bools | None = None) -> "Belief":
+        count, persistence = _HEADER.unpack_from(packed)
+        size = 1 + 4 * count
+        body = np.frombuffer(zlib.decompress(packed[_HEADER.size :]), np.uint8)
+        flags, dispersion, planes = np.split(body, np.cumsum([(size + 7) // 8, size]))
+        inner = np.unpackbits(flags, count=size).astype(bool)
+        levels, start = [quadtree.ROOT[inner[:1]]], 1
+        while len(levels[-1]):
+            nodes = quadtree.children(levels[-1]).ravel()
+            levels.append(nodes[inner[start : start + len(nodes)]])
+            start += len(nodes)
+        tree, mean = Tree(np.concatenate(levels)), np.zeros(size)
+        mean[~inner] = (planes.reshape(4, -1).T.copy().view("<u4")[:, 0] / _MEAN_STEPS) ** 2
+        tree.sum_upwards(mean)
+        rounding = 1 / (3 * _MEAN_STEPS**2)
+        variance = mean * (2 ** (dispersion.view(np.int8) / 4) + rounding)
+        return cls(side, tree, mean, variance, persistence, support)
+
+    def _moments(self, mean: Floats, variance: Floats, relief: Floats) -> Moments:
+        """`relief` is the negative covariance counted for cut nodes: a guess, so it may not cancel all."""
+        variance = np.maximum(variance, 0.3 * (variance - relief)).clip(0)
+        return Moments(mean.clip(0), variance, np.sqrt(self.persistence * variance))
+
+    @cached_property
+    def _first_child(self) -> Ints:
+        """Where each node's children start, or 0 for a leaf."""
+        first = np.zeros(len(self.tree.nodes), np.intp)
+        first[self.tree.inner] = 1 + 4 * np.arange(len(self.tree.splits))
+        return first
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        """The part of each node's variance that its children's variances leave unexplained."""
+        covariance = self.variance.copy()
+        covariance[self.tree.inner] -= fours(self.variance).sum(1)
+        return covariance
+
+    @cached_property
+    def _scatter(self) -> Floats:
+        """A cut that takes the share f of a node's mean has the variance f² variance + f (1 - f) scatter."""
+        scatter = self.mean + _LEAF_LOOSENESS * (self.mean**2 + self.variance - self.mean).clip(0)
+        for rows, inner in reversed(self.tree.levels):
+            mean, variance, below = (fours(a)[rows] for a in (self.mean, self.variance, scatter))
+            shares = mean / self.mean[inner, None].clip(1e-12)
+            purity = (shares**2).sum(1)
+            own = (variance.sum(1) - purity * self.variance[inner]).clip(0) / (1 - purity).clip(0.05)
+            # A straight cut also passes through two of the four children.
+            scatter[inner] = own + (below - own[:, None] * shares).clip(0).sum(1) / 2
+        return scatter
+
+    def _box_variance(self, boxes: Floats) -> Floats:
+        """Walks down along each box's edge, until nodes are small beside it. Rows: variance and relief."""
+        edges = np.ascontiguousarray(boxes.T)
+        finest = np.maximum(edges[2] - edges[0], edges[3] - edges[1]) / 4
+        variance, relief = np.zeros((2, len(boxes)))
+        box, size = np.arange(len(boxes)), float(self.side)
+        node, x, y = np.zeros(len(box), np.intp), np.zeros(len(box)), np.zeros(len(box))
+        inside = self.table.sums(boxes)
+        while len(box):
+            share = (inside / self.mean[node].clip(1e-12)).clip(0, 1)
+            cut = (share > 1e-6) & (share < _WHOLE)
+            deeper = cut & (self._first_child[node] > 0) & (size > finest[box])
+            whole = share**2 * self.variance[node] + share * (1 - share) * self._scatter[node]
+            covariance = share**2 * self._covariance[node] * deeper
+            variance += np.bincount(box, np.where(deeper, covariance, whole), len(boxes))
+            relief += np.bincount(box, covariance.clip(max=0), len(boxes))
+            box, node, x, y, size = box[deeper], node[deeper], x[deeper], y[deeper], size / 2
+            x0, y0, x1, y1 = edges[:, box]
+            lines = size * np.arange(3)[:, None]
+            below = self.table.below((x + lines).clip(x0, x1), (y + lines).clip(y0, y1)[:, None])
+            quarters = np.diff(np.diff(below, axis=0), axis=1).reshape(4, -1)
+            quadrant, pair = np.nonzero(quarters > 1e-9)
+            inside, box, node = quarters[quadrant, pair], box[pair], self._first_child[node[pair]] + quadrant
+            x, y = x[pair] + size * _EAST[quadrant], y[pair] + size * _NORTH[quadrant]
+        return np.array([variance, relief])

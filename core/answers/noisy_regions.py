@@ -1,0 +1,84 @@
+"""Answers from a period's noisy counts alone, with no forecast."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from veilgrid.core.answers.moments import Moments
+from veilgrid.core.arrays import Bools, Floats
+from veilgrid.core.privacy.measurements import Measurements, noise_variance
+from veilgrid.core.space import quadtree
+from veilgrid.core.space.partition import Partition
+from veilgrid.core.space.summed_area import SummedArea
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
+
+_PAIRS_AT_ONCE = 1 << 19
+
+
+class NoisyRegions:
+    """Each region's noisy count, spread evenly over its cells, or over those in `support`.
+
+    An answer's variance is the noise, which is known exactly, plus an allowance for the regions that
+    the query cuts. Means may be negative, so that sums over periods stay unbiased. Like a belief's, this
+    arithmetic is part of the store's format.
+    """
+
+    def __init__(self, measurements: Measurements, side: int, support: Bools | None = None) -> None:
+        self.nodes = measurements.nodes[measurements.final]
+        self.noisy = measurements.noisy[measurements.final]
+        self.scale = measurements.scale[measurements.final]
+        self.partition = Partition.from_nodes(self.nodes, side)
+        self._support = support
+        self._room = self.partition.cells if support is None else quadtree.node_sums(support)[self.nodes]
+        self._noise = noise_variance(self.scale)
+
+    @cached_property
+    def density(self) -> Floats:
+        return self.partition.spread(self.noisy, self._support)
+
+    @cached_property
+    def table(self) -> SummedArea:
+        return SummedArea(self.density)
+
+    def box_moments(self, boxes: Floats) -> Moments:
+        step = max(1, _PAIRS_AT_ONCE // len(self.nodes))
+        parts = [self._terms(self._shares(boxes[at : at + step])) for at in range(0, len(boxes), step)]
+        return Moments(*np.concatenate([np.empty((3, 0)), *parts], axis=1))
+
+    def share_moments(self, shares: "csc_array") -> Moments:
+        """From a row for each shape, with the share that it takes of each quadtree node."""
+        return Moments(*self._terms(shares[:, self.nodes]))
+
+    def region_moments(self) -> Moments:
+        usable = self._room > 0
+        return Moments(self.noisy * usable * 1.0, self._noise * usable, np.zeros(len(usable)))
+
+    def _terms(self, shares: "Floats | csc_array") -> Floats:
+        squared = shares**2
+        # With no model, all of a region's rows may lie in one spot, and in the same one every period.
+        shared = (shares - squared) @ self.noisy.clip(0) ** 2.0
+        variance = squared @ self._noise + shared
+        return np.stack([shares @ self.noisy, variance, np.sqrt(shared.clip(0))])
+
+    def _shares(self, boxes: Floats) -> Floats:
+        x0, y0, x1, y1 = boxes.T[:, :, None]
+        west, south, east, north = self._edges
+        whole = (x0 <= west) & (y0 <= south) & (east <= x1) & (north <= y1)
+        box, region = np.nonzero((x0 < east) & (y0 < north) & (west < x1) & (south < y1) & ~whole)
+        limits = self.partition.boxes[region]
+        parts = boxes[box].clip(limits[:, [0, 1, 0, 1]], limits[:, [2, 3, 2, 3]])
+        shares = (whole & (self._room > 0)).astype(float)
+        shares[box, region] = (self._room_table.sums(parts) / self._room[region].clip(1)).clip(0, 1)
+        return shares
+
+    @cached_property
+    def _edges(self) -> Floats:
+        return np.ascontiguousarray(self.partition.boxes.T, float)
+
+    @cached_property
+    def _room_table(self) -> SummedArea:
+        side = self.partition.side
+        return SummedArea(np.ones((side, side)) if self._support is None else self._support)

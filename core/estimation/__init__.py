@@ -1,0 +1,1 @@
+"""Merging, forecasts, the choice of regions, and inference from their noisy counts."""

@@ -1,0 +1,48 @@
+"""One period's published result, and the answers that follow from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from veilgrid.core.answers.belief import Belief
+from veilgrid.core.answers.moments import median_count
+from veilgrid.core.arrays import Array, Floats
+from veilgrid.core.estimation.forecast import Evidence
+from veilgrid.core.privacy.measurements import Measurements
+from veilgrid.core.space.partition import Partition
+from veilgrid.core.space.summed_area import SummedArea
+
+
+@dataclass(frozen=True)
+class Release:
+    """Regions and their noisy counts, with whatever else the method answers from.
+
+    Answers come from `belief` if there is one, else from `raster`, else from the noisy counts spread
+    evenly. Publishable methods fill in `measurements`, whose final ones are the regions in the same
+    order, and `evidence`, which is for their own learning.
+    """
+
+    partition: Partition
+    noisy: Array
+    raster: Floats | None = None
+    belief: Belief | None = None
+    measurements: Measurements | None = None
+    evidence: Evidence | None = None
+
+    @cached_property
+    def density(self) -> Floats:
+        """A raster of the counts that answers are summed from."""
+        if self.belief:
+            return self.belief.density
+        return self.partition.spread(self.noisy) if self.raster is None else self.raster
+
+    @cached_property
+    def _table(self) -> SummedArea:
+        return self.belief.table if self.belief else SummedArea(self.density)
+
+    def sums(self, boxes: Floats) -> Floats:
+        """The plain sum in each box: unrounded, and negative where noise makes it so."""
+        return self._table.sums(boxes)
+
+    def estimate(self, boxes: Floats) -> Floats:
+        """The method's answer for each box."""
+        return median_count(self.sums(boxes)) if self.belief else self.sums(boxes).clip(0)

@@ -1,0 +1,1 @@
+"""What is protected, the limits on spending, and the curator that adds the noise."""

@@ -1,0 +1,1 @@
+"""A run: from rows and options to releases in a store."""

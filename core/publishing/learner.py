@@ -1,0 +1,90 @@
+"""Keeps a method's forecaster in step with a store. Its saved state is only a cache of the measurements."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.estimation.forecast import Evidence, Setting
+from veilgrid.core.methods.base import Method
+from veilgrid.core.methods.veilgrid import Veilgrid
+from veilgrid.core.privacy.noise import Curator
+from veilgrid.core.progress import Progress
+from veilgrid.core.store.contents import Contents, Identity, PackedRelease
+from veilgrid.core.store.packing import (
+    pack_measurements,
+    pack_state,
+    unpack_measurements,
+    unpack_raster,
+    unpack_state,
+)
+from veilgrid.core.store.parameters import Parameters
+from veilgrid.core.time.spans import Span, from_seconds
+
+CreateMethod = Callable[[str, Setting, str | None], Method]
+
+
+def publishable_method(identity: Identity, create: CreateMethod) -> Veilgrid:
+    """The store's method, with nothing learnt."""
+    kept = identity.parameters
+    setting = Setting(kept.grid.side, kept.period.total_seconds() / 3600, identity.support)
+    method = create(kept.method, setting, kept.forecaster)
+    if not (method.publishable and isinstance(method, Veilgrid)):
+        raise VeilgridError(f"The method {method.name} may not be published.")
+    return method
+
+
+class Learner:
+    """Releases periods in order, each from a forecaster that has seen all earlier ones and no later one."""
+
+    def __init__(
+        self, contents: Contents, parameters: Parameters, method: Veilgrid, progress: Progress
+    ) -> None:
+        assert method.forecaster
+        self._contents, self._parameters, self._progress = contents, parameters, progress
+        self._method, self._forecaster = method, method.forecaster
+        self._outages = contents.outages()
+        self._learnt_until: int | None = None
+
+    def release(self, span: Span, curator: Curator) -> PackedRelease:
+        self._catch_up(span.start)
+        when = self._clock(span.start)
+        release = self._method.release(self._method.prepare(when), curator)
+        if not self._in_outage(span):
+            self._method.learn(when, release, curator)
+        self._learnt_until = span.end
+        assert release.measurements
+        belief = release.belief.to_bytes() if release.belief else None
+        return PackedRelease(span, len(release.partition), pack_measurements(release.measurements), belief)
+
+    def save(self) -> None:
+        """After a gap is filled, the state that has seen the later periods is the one worth keeping."""
+        if self._learnt_until == (end := self._contents.end()):
+            self._contents.keep_state(self._forecaster.version, end, pack_state(self._forecaster.state()))
+
+    def _catch_up(self, until: int) -> None:
+        if self._learnt_until is None:
+            self._learnt_until = self._restore(until)
+        starts = self._contents.starts(Span(self._learnt_until, until))
+        for done, start in enumerate(starts, 1):
+            earlier = self._contents.release(start)
+            if not self._in_outage(earlier.span):
+                self._method.relearn(self._clock(start), unpack_measurements(earlier.measurements))
+            self._progress("Relearning from the store", done, len(starts))
+
+    def _restore(self, until: int) -> int:
+        if saved := self._contents.state(self._forecaster.version, until):
+            self._forecaster.restore(unpack_state(saved[1]))
+            return saved[0]
+        history = list(self._contents.history())
+        for done, (start, end, counts) in enumerate(history, 1):
+            if not self._in_outage(Span(start, end)):
+                evidence = Evidence.from_exact(unpack_raster(counts, self._parameters.grid.side))
+                self._forecaster.learn(self._clock(start), evidence)
+            self._progress("Learning public history", done, len(history))
+        return int(self._parameters.start.timestamp())
+
+    def _in_outage(self, span: Span) -> bool:
+        return any(outage.overlaps(*span) for outage in self._outages)
+
+    def _clock(self, start: int) -> datetime:
+        return from_seconds([start], self._parameters.timezone)[0].tz_localize(None).to_pydatetime()

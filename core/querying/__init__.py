@@ -1,0 +1,1 @@
+"""Questions, exports and statements, from a store alone."""

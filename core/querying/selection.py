@@ -1,0 +1,165 @@
+"""Which periods a question is about: one, a span, or a window that recurs within a span."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from veilgrid.core.arrays import Bools, Ints
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.store.store import Store
+from veilgrid.core.time.spans import Span, Time, describe_length, from_seconds, second_of, to_seconds
+
+_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DAY_MINUTES = 1440
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Released periods' `starts`, in seconds and in order. Query i sums `starts[first[i]:last[i]]`."""
+
+    starts: Ints
+    first: Ints
+    last: Ints
+
+    @classmethod
+    def same_for_all(cls, starts: Ints, queries: int) -> "Selection":
+        return cls(starts, np.zeros(queries, np.int64), np.full(queries, len(starts)))
+
+    @classmethod
+    def of_periods(cls, store: Store, starts: Ints) -> "Selection":
+        """One period for each query."""
+        position, distinct = pd.factorize(starts, sort=True)
+        _require_released(store, distinct)
+        return cls(distinct, position, position + 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class When:
+    """With no period, start or end, it is all that was released. Times are on the store's clock."""
+
+    period: Time | None = None
+    start: Time | None = None
+    end: Time | None = None
+    days: str | None = None
+    hours: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.period is not None and any(
+            x is not None for x in (self.start, self.end, self.days, self.hours)
+        ):
+            raise VeilgridError(
+                "Give either one --period, or a span with --start, --end, --days and --hours."
+            )
+
+    @property
+    def names_times(self) -> bool:
+        return any(time is not None for time in (self.period, self.start, self.end))
+
+    def starts(self, store: Store) -> Ints:
+        if self.period is not None:
+            return Selection.of_periods(store, np.array([period_start(store, self.period)])).starts
+        if self.names_times:
+            start = store.parameters.start if self.start is None else self.start
+            span = Span.parse((start, store.end() if self.end is None else self.end), store.timezone)
+            return self.of_spans(store, *np.array([span]).T).starts
+        released = to_seconds(pd.DatetimeIndex(store.periods().start))
+        starts = released[self._in_window(store, released)]
+        if not len(starts):
+            raise VeilgridError("No released period is on those days and hours.")
+        return starts
+
+    def of_spans(self, store: Store, starts: Ints, ends: Ints) -> Selection:
+        """A span for each query. A period that was never released is refused, as the sum would fall short."""
+        whole = Span(int(starts.min()), int(ends.max()))
+        first, end = from_seconds(whole, store.timezone)
+        if first < store.parameters.start or end > store.end():
+            raise VeilgridError(
+                f"The store runs from {store.parameters.start.isoformat()} to {store.end().isoformat()}, "
+                f"so it cannot answer for {whole.describe(store.timezone)}."
+            )
+        _refuse(store, starts, ends, ends <= starts, "must end after it starts")
+        edges = to_seconds(store.parameters.periods(first, end).edges)
+        _refuse(
+            store, starts, ends, ~(np.isin(starts, edges) & np.isin(ends, edges)), "cuts through a period"
+        )
+        open_spans = np.searchsorted(np.sort(starts), edges, "right") - np.searchsorted(
+            np.sort(ends), edges, "right"
+        )
+        wanted = edges[open_spans > 0]
+        wanted = wanted[self._in_window(store, wanted)]
+        selection = Selection(wanted, np.searchsorted(wanted, starts), np.searchsorted(wanted, ends))
+        _refuse(
+            store, starts, ends, selection.first == selection.last, "has no period on those days and hours"
+        )
+        _require_released(store, wanted)
+        return selection
+
+    def _in_window(self, store: Store, starts: Ints) -> Bools:
+        """Hours that run past midnight belong to the day on which they begin."""
+        if not (self.days or self.hours):
+            return np.ones(len(starts), bool)
+        opens, lasts = _parse_hours(self.hours) if self.hours else (0, _DAY_MINUTES)
+        since = from_seconds(starts, store.timezone).tz_localize(None) - pd.Timedelta(minutes=opens)
+        minute = (since.hour * 60 + since.minute).to_numpy()
+        length, inside = store.parameters.period // pd.Timedelta(minutes=1), minute < lasts
+        cut = minute + length > np.where(inside, lasts, _DAY_MINUTES)
+        if length > _DAY_MINUTES or (self.hours and cut.any()):
+            raise VeilgridError(
+                f"{self.hours or self.days} cuts through the store's periods of "
+                f"{describe_length(store.parameters.period)}, and a period cannot be split."
+            )
+        return inside & since.day_of_week.isin(_parse_days(self.days or "mon-sun"))
+
+
+def period_start(store: Store, time: Time) -> int:
+    """In seconds. A clock time that comes twice names two periods, so it needs its offset."""
+    second = second_of(time, store.timezone)
+    if pd.Timestamp(time).tz is None:
+        clock = from_seconds([second], store.timezone)[0]
+        later = clock.tz_localize(None).tz_localize(store.timezone, ambiguous=False)
+        if later != clock and store.parameters.last_edge(later) == later:
+            raise VeilgridError(
+                f"{time} comes twice, as the clocks go back. "
+                f"Write {clock.isoformat()} or {later.isoformat()}."
+            )
+    return second
+
+
+def _require_released(store: Store, starts: Ints) -> None:
+    with store.contents() as contents:
+        released = contents.starts(Span(int(starts[0]), int(starts[-1]) + 1))
+    if len(missing := np.setdiff1d(starts, released)):
+        raise store.not_released(int(missing[0]))
+
+
+def _refuse(store: Store, starts: Ints, ends: Ints, wrong: Bools, fault: str) -> None:
+    if wrong.any():
+        span = Span(starts[wrong.argmax()], ends[wrong.argmax()])
+        raise VeilgridError(f"The span from {span.describe(store.timezone)} {fault}.")
+
+
+def _parse_hours(text: str) -> tuple[int, int]:
+    """The minute of the day on which a window opens, and how many it lasts."""
+    found = re.fullmatch(r"(\d\d?)(?::([0-5]\d))? ?[-–] ?(\d\d?)(?::([0-5]\d))?", text.strip())
+    if found:
+        opens, closes = (60 * int(found[at]) + int(found[at + 1] or 0) for at in (1, 3))
+        if opens < _DAY_MINUTES and closes <= _DAY_MINUTES and opens != closes:
+            return opens, (closes - opens) % _DAY_MINUTES or _DAY_MINUTES
+    raise VeilgridError(f"{text!r} is not a stretch of the day. Write it as 07:00-09:00.")
+
+
+def _parse_days(text: str) -> list[int]:
+    def number(name: str) -> int:
+        for index, day in enumerate(_DAYS):
+            if len(name.strip()) >= 3 and day.startswith(name.strip()):
+                return index
+        raise VeilgridError(f"{text!r} does not name days. Write weekdays, weekends, mon-thu or fri,sat.")
+
+    days: list[int] = []
+    for part in re.sub("weekends?", "sat-sun", re.sub("weekdays?", "mon-fri", text.lower())).split(","):
+        first, dash, last = part.partition("-")
+        start, end = number(first), number(last if dash else first)
+        days += [(start + step) % 7 for step in range((end - start) % 7 + 1)]
+    return days

@@ -1,0 +1,60 @@
+"""Polygons, from files or from memory, in longitude and latitude."""
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+import geopandas as gpd
+import pandas as pd
+import shapely
+
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.reading import ReadOptions
+from veilgrid.core.reading.tables import Table
+from veilgrid.core.reading.user_tables import read_table, wkt_column
+
+ShapeSource: TypeAlias = str | os.PathLike[str] | gpd.GeoDataFrame | gpd.GeoSeries | shapely.Geometry
+
+
+def read_shapes(source: ShapeSource) -> gpd.GeoDataFrame:
+    """Polygons in longitude and latitude, with whatever columns they came with."""
+    if isinstance(source, str | os.PathLike):
+        return shapes_in(*read_table(Path(source), ReadOptions()))
+    if isinstance(source, shapely.Geometry):
+        source = gpd.GeoSeries([source])
+    shapes = gpd.GeoDataFrame(geometry=source) if isinstance(source, gpd.GeoSeries) else source
+    if getattr(shapes, "active_geometry_name", None) is None or shapes.empty:
+        raise VeilgridError("There are no polygons to read.")
+    wrong = ~shapes.geom_type.isin(["Polygon", "MultiPolygon", "GeometryCollection"]).to_numpy()
+    if wrong.any():
+        kind = shapes.geom_type.fillna("blank or unreadable").iloc[wrong.argmax()]
+        raise VeilgridError(f"Shape {wrong.argmax() + 1:,} is not a polygon ({kind}).")
+    shapes = shapes.to_crs(4326) if shapes.crs else shapes.set_crs(4326)
+    west, south, east, north = shapes.total_bounds
+    if max(-west, east) > 360 or max(-south, north) > 90:
+        raise VeilgridError(
+            "The polygons are not in degrees, and their CRS is not stated. Save them with it."
+        )
+    return shapes
+
+
+def shapes_in(rows: pd.DataFrame, file: Table) -> gpd.GeoDataFrame:
+    column = file.geometry or wkt_column(rows)
+    if column is None:
+        raise VeilgridError(
+            f"{file.label} has no polygons. Use GeoJSON, GeoPackage, GeoParquet, a shapefile or WKT."
+        )
+    parse = gpd.GeoSeries.from_wkb if file.geometry else gpd.GeoSeries.from_wkt
+    shapes = parse(rows[column], crs=file.crs, on_invalid="fix")
+    return read_shapes(gpd.GeoDataFrame(rows.drop(columns=column), geometry=shapes))
+
+
+def read_districts(path: Path) -> list[tuple[str, shapely.Geometry]]:
+    """Each polygon of a file, named by a column with "name" in its heading, or else by its first column."""
+    districts = read_shapes(path)
+    columns = sorted(
+        districts.columns.drop(districts.active_geometry_name), key=lambda c: "name" not in str(c).lower()
+    )
+    names = districts[columns[0]].astype(str).fillna("") if columns else [""] * len(districts)
+    geometries = shapely.make_valid(districts.geometry.to_numpy(), method="structure", keep_collapsed=False)
+    return [(name, shape) for name, shape in zip(names, geometries, strict=True) if not shape.is_empty]

@@ -1,0 +1,1 @@
+"""The grid, its quadtree, partitions of it and sums over it."""

@@ -1,0 +1,1 @@
+"""Periods, spans and their clocks."""

@@ -1,0 +1,58 @@
+"""How the app is started."""
+
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from veilgrid.cli import main
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """The arguments that Streamlit would have been started with."""
+    arguments = []
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.setattr("streamlit.web.cli.main_run", lambda given, **_: arguments.extend(given))
+    return arguments
+
+
+def test_both_ways_of_starting_keep_to_loopback_without_statistics(started):
+    assert CliRunner().invoke(main, ["app"]).exit_code == 0
+    assert Path(started[0]).name == "app.py"
+    assert {"--server.address=127.0.0.1", "--browser.gatherUsageStats=false"} <= set(started)
+    config = tomllib.loads((ROOT / ".streamlit/config.toml").read_text())
+    assert (config["server"]["address"], config["browser"]["gatherUsageStats"]) == ("127.0.0.1", False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["missing.csv"], "no file"), (["--host", "0.0.0.0"], "raw data"), (["--tiles", "streets"], "{z}")],
+)
+def test_mistakes_are_refused_before_a_server_starts(started, arguments, cause):
+    result = CliRunner().invoke(main, ["app", *arguments])
+    assert result.exit_code == 1 and cause in result.stderr and not started
+
+
+@pytest.mark.parametrize(
+    ("address", "local"), [("127.0.0.1", True), ("::1", True), ("0.0.0.0", False), (None, False)]
+)
+def test_server_paths_are_offered_on_loopback_alone(monkeypatch, address, local):
+    from veilgrid.ui import OPEN_VARIABLE
+    from veilgrid.ui.session import Session
+
+    monkeypatch.setenv(OPEN_VARIABLE, '["trips.csv"]')
+    monkeypatch.setattr("streamlit.get_option", {"server.address": address}.get)
+    assert Session().choice.files == (("trips.csv",) if local else ())
+
+
+@pytest.mark.parametrize(("entry", "absent"), [("app", "torch"), ("viewer", "veilgrid.ui.session")])
+def test_entry_points_load_no_more_than_they_need(entry, absent):
+    check = f"import sys, veilgrid.{entry}; assert {absent!r} not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], check=True)

@@ -1,0 +1,240 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from veilgrid.catalog import create_method
+from veilgrid.cli import main
+from veilgrid.core import evaluation
+from veilgrid.core.demo import demo_city
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.evaluation import Protocol
+from veilgrid.core.evaluation.protocol import QuerySet
+from veilgrid.core.evaluation.truth import count_in_boxes
+from veilgrid.core.reading.counts import Counts, Points
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.time.periods import Periods
+
+QUICK = Protocol(epsilons=(0.1, 1), queries=30, repeats=2, scored_periods=4)
+
+
+@pytest.fixture(scope="module")
+def points():
+    x, y = np.random.default_rng(0).normal((10, 20), 2, (24 * 300, 2)).clip(0, 31.9).T
+    periods = Periods.parse("2024-03-04", "2024-03-05", "1h")
+    return Points(Grid(0, 0, 1, 1, 32), periods, np.arange(24).repeat(300), x, y)
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 64, 700])
+def test_counts_in_boxes_match_a_direct_count_with_points_on_edges(size):
+    rng = np.random.default_rng(size)
+    xy = rng.integers(0, 16, (size, 2)) / 2
+    boxes = np.sort(rng.integers(0, 17, (300, 2, 2)) / 2, axis=1).reshape(-1, 4)
+    direct = ((xy >= boxes[:, None, :2]) & (xy < boxes[:, None, 2:])).all(2).sum(1)
+    assert np.array_equal(count_in_boxes(xy, boxes), direct)
+
+
+def test_the_truth_comes_from_points_and_not_from_cells(points):
+    """All 5,000 points lie in the left half of one cell, which a noiseless grid spreads evenly."""
+    crowd = replace(points, period=np.zeros(5000, int), x=np.full(5000, 3.2), y=np.full(5000, 3.5))
+    quiz = QuerySet.about(crowd.of(0), np.array([[3, 3, 3.5, 4], [3.5, 3, 4, 4]]), ("left", "right"))
+    errors = evaluation.errors_by_period(
+        crowd, create_method, ["ug"], Protocol(epsilons=(100,)), quizzes={0: [quiz]}
+    )
+    table = evaluation.summarise(errors).pivot(index="size", columns="metric", values="error")
+    assert table.to_dict("index") == {
+        "left": {"absolute": 2500, "relative": 0.5},
+        "right": {"absolute": 2500, "relative": 2500 / 5},
+    }
+
+
+def test_compare_covers_every_case_and_reports_progress(points):
+    seen = []
+    summary = evaluation.compare(
+        points, create_method, ["ag", "veilgrid", "unbalanced"], QUICK, lambda *at: seen.append(at)
+    )
+    assert len(summary) == 3 * 2 * 6 * 2
+    assert summary.drop_duplicates("method")[["method", "private"]].values.tolist() == [
+        ["ag", True],
+        ["veilgrid", True],
+        ["unbalanced", False],
+    ]
+    assert (summary.spread >= 0).all()
+    means = summary[summary.metric == "absolute"].groupby(["method", "epsilon"]).error.mean().unstack()
+    assert (means[1] < means[0.1]).all()
+    assert seen == [(done, len(seen)) for done in range(1, len(seen) + 1)]
+
+
+@pytest.mark.parametrize("name", ["predicted", "paper", "ag-smoothed", "dawa"])
+def test_sharing_a_history_with_other_entrants_changes_no_result(points, name):
+    everyone = list(dict.fromkeys(["veilgrid", "forecast", "ag", name]))
+    together = evaluation.compare(points, create_method, everyone, QUICK, forecaster="last")
+    alone = evaluation.compare(
+        points, create_method, [name], replace(QUICK, epsilons=(1,)), forecaster="last"
+    )
+    assert together.query("method == @name and epsilon == 1").error.tolist() == alone.error.tolist()
+
+
+def test_rows_lost_to_a_cap_count_as_error(points):
+    nothing = Counts.of(points.grid, points.periods, [0], [0])
+    summary = evaluation.compare(
+        points, create_method, ["ug"], Protocol(epsilons=(100,), queries=30), counts=nothing
+    )
+    assert summary.query("size == 'q6' and metric == 'relative'").error.item() == 1
+
+
+def marks(rows):
+    table = pd.DataFrame(
+        rows, columns=["method", "epsilon", "size", "rounding", "repeat", "relative", "absolute"]
+    )
+    return table.assign(label=table.method, private=True)
+
+
+def test_the_better_of_rounded_and_plain_answers_counts():
+    rows = [("ag", 1, "q1", "none", 0, 4, 1), ("ag", 1, "q1", "none", 1, 4, 3)]
+    rows += [("ag", 1, "q1", "poisson", 0, 1, 5), ("ag", 1, "q1", "poisson", 1, 5, 5)]
+    summary = evaluation.summarise(marks(rows)).set_index("metric")
+    assert summary.error.to_dict() == {"relative": 3, "absolute": 2}
+    assert summary.rounding.to_dict() == {"relative": "poisson", "absolute": "none"}
+    assert summary.spread["absolute"] == pytest.approx(2**0.5)
+
+
+def test_gains_take_the_best_private_rival_size_by_size():
+    errors = {"veilgrid": (1, 1), "ug": (2, 50), "ag": (9, 8), "unbalanced": (0.1, 0.1)}
+    rows = [
+        (name, 1, size, "none", 0, e, e)
+        for name, pair in errors.items()
+        for size, e in zip(("q1", "q2"), pair, strict=True)
+    ]
+    assert evaluation.gains(evaluation.summarise(marks(rows))).loc["veilgrid"].tolist() == pytest.approx(
+        [4, 4]
+    )
+
+
+@pytest.mark.parametrize(("target", "needed"), [(0.5, 0.2), (50, 0.01), (1e-4, np.nan)])
+def test_the_epsilon_for_an_error_is_read_off_the_curve(target, needed):
+    summary = evaluation.summarise(
+        marks([("ag", e, "q1", "poisson", 0, 0.1 / e, 1) for e in evaluation.EPSILON_LADDER])
+    )
+    assert evaluation.epsilon_needed(summary, target).epsilon.item() == pytest.approx(needed, nan_ok=True)
+
+
+def test_forecasters_are_scored_on_periods_they_have_not_seen(points):
+    moved = replace(points, x=np.where(points.period % 2, 31.9 - points.x, points.x))
+    protocol = replace(QUICK, epsilons=(1,))
+    steady, moving = (
+        evaluation.compare_forecasters(data, create_method, ["last"], protocol, method="paper").iloc[0]
+        for data in (points, moved)
+    )
+    assert moving.agreement < 0.2 < steady.agreement
+    assert moving.structure_error > 2 * steady.structure_error
+    assert moving.relative > steady.relative
+    assert moving.deviance > steady.deviance
+
+
+def test_training_reports_its_loss_as_it_goes(points):
+    lessons = evaluation.train(points, create_method, "cnn", replace(QUICK, epsilons=(1,)))
+    first, second = next(lessons), next(lessons)
+    assert (first.done, first.loss, first.forecast.age) == (1, None, 0)
+    assert second.loss > 0
+    assert second.counts.sum() == 300
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"epsilons": ()},
+        {"epsilons": (0,)},
+        {"queries": 0},
+        {"repeats": 10**6},
+        {"max_periods": 0},
+        {"seed": -1},
+    ],
+)
+def test_a_bad_protocol_is_refused(options):
+    with pytest.raises(VeilgridError):
+        Protocol(**options)
+
+
+@pytest.fixture
+def run(tmp_path):
+    trips = demo_city("stations", days=2)
+
+    def run(*options, rows=trips):
+        rows.to_csv(tmp_path / "trips.csv", index=False)
+        common = ["--grid", "32", "--queries", "20", "--scored-periods", "3", "--out", str(tmp_path / "out")]
+        return CliRunner().invoke(main, ["compare", str(tmp_path / "trips.csv"), *common, *options])
+
+    run.trips = trips
+    return run
+
+
+def test_the_command_needs_only_a_file_and_writes_charts_that_open_offline(run, tmp_path):
+    result = run("--repeats", "1")
+    assert result.exit_code == 0, result.output
+    assert "2024-03-04 00:00 to 2024-03-06 00:00 (48 periods)" in result.stderr
+    assert "paper (not private)" in result.stdout
+    assert len(pd.read_csv(tmp_path / "out" / "errors.csv")) == 12 * 3 * 6 * 2
+    page = (tmp_path / "out" / "charts.html").read_text(encoding="utf-8")
+    assert "Relative error by query size" in page
+    assert not re.search(r"<(script|link)[^>]* (src|href)=", page)
+
+
+def test_the_command_takes_a_file_with_no_time_and_finds_an_epsilon(run, tmp_path):
+    result = run("--method", "ag", "--target", "0.5", rows=run.trips[["lon", "lat"]])
+    assert result.exit_code == 0, result.output
+    needed = pd.read_csv(tmp_path / "out" / "epsilon.csv").set_index("size").epsilon
+    assert 0.01 <= needed["q6"] < needed["q4"] < 10
+
+
+def test_the_command_applies_a_cap_on_people(run, tmp_path):
+    result = run(
+        "--method",
+        "ug",
+        "--epsilon",
+        "100",
+        "--person",
+        "user",
+        "--max-per-period",
+        "1",
+        rows=run.trips.assign(user=7),
+    )
+    assert result.exit_code == 0, result.output
+    assert (
+        pd.read_csv(tmp_path / "out" / "errors.csv")
+        .query("size == 'q6' and metric == 'relative'")
+        .error.item()
+        > 0.8
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "span"),
+    [
+        (["--max-periods", "10"], "2024-03-05 14:00 to 2024-03-06 00:00"),
+        (["--start", "2024-03-05T06:00"], "2024-03-05 06:00 to 2024-03-06 00:00"),
+        (["--end", "2024-03-05"], "2024-03-04 00:00 to 2024-03-05 00:00"),
+        (["--period", "6h", "--timezone", "Asia/Kolkata"], "2024-03-04 00:00 to 2024-03-06 00:00"),
+    ],
+)
+def test_the_command_fills_in_the_span(run, options, span):
+    assert span in run("--method", "ug", *options).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--bounds=10,10,11,11"], "no point in the area"),
+        (["--epsilon", "0"], "Epsilon must be"),
+        (["--person", "user"], "--max-per-period together"),
+        (["--period", "60"], "not a period"),
+    ],
+)
+def test_the_command_explains_a_mistake(run, tmp_path, options, message):
+    result = run(*options)
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,134 @@
+import csv
+import errno
+import io
+from html.parser import HTMLParser
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from store_support import BOUNDS, publish, run
+
+import veilgrid
+from veilgrid import VeilgridError
+from veilgrid.core.querying import exports
+
+TEXTS = [
+    "=1+1",
+    "+cmd|' /C calc'!A0",
+    "-2+3",
+    "@SUM(A1)",
+    'a "b", c',
+    "<script>x</script>",
+    "朝阳区",
+    "-1.5",
+    "007",
+]
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    path = tmp_path_factory.mktemp("exports") / "store"
+    people = {"unit": None, "person": "user", "max_per_period": 2}
+    outages = ["2024-03-04T09:00/2024-03-04T10:00"]
+    publish(
+        path,
+        end="2024-03-04T10:00",
+        start="2024-03-04T07:00",
+        timezone="Europe/Paris",
+        outages=outages,
+        **people,
+    )
+    return path
+
+
+def read_back(path):
+    if path.suffix == ".csv":
+        table = pd.read_csv(path)
+        return gpd.GeoDataFrame(table, geometry=gpd.GeoSeries.from_wkt(table.geometry), crs=4326)
+    return gpd.read_parquet(path) if path.suffix == ".parquet" else gpd.read_file(path)
+
+
+def test_regions_tile_the_area_and_tell_measurements_from_estimates(store):
+    regions, alone = veilgrid.regions(store), veilgrid.regions(store, measurements_only=True)
+    area = shapely.box(*BOUNDS).area
+    for _, period in regions.groupby("period"):
+        assert shapely.area(period.geometry.to_numpy()).sum() == pytest.approx(area)
+        assert period.union_all().area == pytest.approx(area)
+    assert (set(regions.basis), set(alone.basis)) == ({"model-assisted"}, {"measurements alone"})
+    assert alone.noisy_count.equals(regions.noisy_count)
+    assert (alone.estimate == alone.noisy_count.clip(0)).all() and not regions.estimate.equals(alone.estimate)
+    assert ((regions.low <= regions.estimate) & (regions.estimate <= regions.high)).all()
+    assert regions.groupby("period").outage.all().tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".parquet", ".gpkg", ".csv"])
+def test_each_format_holds_the_same_table(store, tmp_path, suffix):
+    out = tmp_path / f"map{suffix}"
+    out.write_text("an earlier export")
+    assert run("export", store, "--out", out, "--start", "2024-03-04T08:00").exit_code == 0
+    table, expected = read_back(out), veilgrid.regions(store, start="2024-03-04T08:00")
+    assert table.crs.equals(4326) and table.geom_equals_exact(expected.geometry, 1e-9, align=False).all()
+    assert pd.to_datetime(table.period).tolist() == expected.period.tolist()
+    numbers = ["noisy_count", "noise_scale", "estimate", "low", "high", "outage"]
+    np.testing.assert_allclose(table[numbers].astype(float), expected[numbers].astype(float))
+    parameters = table[["epsilon", "unit", "max_per_period", "method"]].drop_duplicates()
+    assert parameters.to_numpy().tolist() == [[1, "person", 2, "veilgrid"]]
+    assert list(tmp_path.iterdir()) == [out]
+
+
+def test_users_text_stays_text(store, tmp_path):
+    districts = gpd.GeoDataFrame({"=name": TEXTS}, geometry=[shapely.box(*BOUNDS)] * len(TEXTS), crs=4326)
+    districts.to_file(tmp_path / "districts.geojson")
+    asking = "query", store, "--districts", tmp_path / "districts.geojson"
+    cells = [row[0] for row in csv.reader(io.StringIO(run(*asking).stdout))]
+    assert cells == ["'=name", *(f"'{text}" for text in TEXTS[:4]), *TEXTS[4:]]
+    for name in ("answers.gpkg", "answers.geojson", "answers.parquet"):
+        run(*asking, "--out", tmp_path / name)
+        assert read_back(tmp_path / name)["=name"].tolist() == TEXTS
+
+
+def test_the_statement_says_what_is_promised_and_shows_a_title_as_text(store, tmp_path):
+    tags, words, parser = set(), [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), words.append
+    title = "</title><script>alert(1)</script> & {sections}"
+    run("export", store, "--out", tmp_path / "statement.html", "--title", title)
+    parser.feed((tmp_path / "statement.html").read_text("utf-8"))
+    assert title in words and not tags & {"script", "link", "img"}
+    for fact in (
+        "3 of 1 hour",
+        "Europe/Paris",
+        "at most 2 rows",
+        "ε = 24",
+        "25-hour day",
+        "missing in 1 period",
+    ):
+        assert fact in " ".join(words)
+
+
+def test_an_export_never_overwrites_a_store_or_leaves_half_a_file(store, tmp_path, monkeypatch):
+    (tmp_path / "store.gpkg").write_bytes(store.read_bytes())
+    for name, message in (
+        ("store.gpkg", "never be overwritten"),
+        ("map.xyz", "must end in"),
+        ("a/b.csv", "no folder"),
+    ):
+        with pytest.raises(VeilgridError, match=message):
+            veilgrid.export(store, tmp_path / name)
+
+    def fill_the_disk(_table, path, **_):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "map.parquet").write_text("earlier")
+    monkeypatch.setattr(gpd.GeoDataFrame, "to_parquet", fill_the_disk)
+    with pytest.raises(VeilgridError, match="No space left"):
+        veilgrid.export(store, tmp_path / "map.parquet")
+    assert (tmp_path / "map.parquet").read_text() == "earlier" and len(list(tmp_path.iterdir())) == 2
+
+
+def test_too_many_regions_are_refused(store, monkeypatch):
+    monkeypatch.setattr(exports, "MAX_REGIONS", 2)
+    with pytest.raises(VeilgridError, match="Choose fewer"):
+        veilgrid.regions(store)

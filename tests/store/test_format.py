@@ -1,0 +1,63 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from store_fixture import FOLDER, answers
+from store_support import append, run, sql
+
+import veilgrid
+from veilgrid.core.privacy.measurements import Measurements
+from veilgrid.core.store.database import FORMAT_VERSION
+from veilgrid.core.store.packing import pack_measurements, unpack_measurements
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def store(request, tmp_path):
+    return shutil.copy(FOLDER / f"version_{request.param}.store", tmp_path / f"version_{request.param}")
+
+
+def test_a_store_of_each_version_keeps_its_answers(store):
+    expected = pd.read_csv(FOLDER / f"{store.name}.csv")
+    pd.testing.assert_frame_equal(answers(store), expected, check_dtype=False, rtol=0, atol=0.011)
+
+
+def test_a_store_of_each_version_can_be_continued(store):
+    before = sql(store, "SELECT * FROM releases")
+    assert append(store, "2024-03-05T13:00").released == 1
+    assert sql(store, "SELECT * FROM releases")[:-1] == before
+    assert veilgrid.ledger(store).remaining == 93
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        (f"PRAGMA user_version = {FORMAT_VERSION + 1}", "Upgrade Veilgrid"),
+        ("UPDATE releases SET belief = substr(belief, 1, 40)", "damaged"),
+        ("UPDATE store SET parameters = '{'", "damaged"),
+        ("DROP TABLE outages", "damaged"),
+        (None, "damaged"),
+    ],
+)
+def test_a_newer_or_damaged_store_gets_a_message(store, statement, message):
+    if statement:
+        sql(store, statement)
+    else:
+        store.write_bytes(store.read_bytes()[:10_000])
+    result = run("query", store)
+    assert result.exit_code == 1 and message in result.stderr
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(
+    st.lists(
+        st.tuples(st.integers(1, 2**21), st.integers(-(2**62), 2**62), st.floats(0.01, 1e9), st.booleans()),
+        min_size=1,
+    )
+)
+def test_measurements_are_stored_exactly(rows):
+    measured = Measurements(*map(np.array, zip(*rows, strict=True)))
+    for name, column in vars(unpack_measurements(pack_measurements(measured))).items():
+        np.testing.assert_array_equal(column, getattr(measured, name))

@@ -1,0 +1,86 @@
+"""The calendar, and where rows fall on it when clocks change."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from trips import count
+
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.time.periods import Periods, on_clock, parse_zone
+
+NEW_YORK = "America/New_York"
+
+
+def hours_of(periods):
+    return ((periods.edges[1:] - periods.starts) / pd.Timedelta(hours=1)).tolist()
+
+
+def test_short_periods_run_on_elapsed_time():
+    assert len(Periods.parse("2024-03-10", "2024-03-11", "1h", NEW_YORK)) == 23
+    assert len(Periods.parse("2024-11-03", "2024-11-04", "10min", NEW_YORK)) == 25 * 6
+
+
+def test_long_periods_keep_to_the_clock():
+    assert hours_of(Periods.parse("2024-03-09", "2024-03-12", "1d", NEW_YORK)) == [24, 23, 24]
+    assert hours_of(Periods.parse("2024-11-03", "2024-11-04", "6h", NEW_YORK)) == [7, 6, 6, 6]
+    assert hours_of(Periods.parse("2024-09-07", "2024-09-10", "1d", "America/Santiago")) == [24, 23, 24]
+
+
+def test_a_slice_keeps_its_edges_even_from_a_skipped_hour():
+    periods = Periods.parse("2024-03-10", "2024-03-11", "2h", NEW_YORK)
+    assert periods[1:4].edges.equals(periods.edges[1:5])
+    assert [periods[1:4].clock(index).hour for index in range(3)] == [3, 4, 6]
+
+
+@pytest.mark.parametrize("zone", [NEW_YORK, "Australia/Lord_Howe", "America/Santiago", "Asia/Kathmandu"])
+@pytest.mark.parametrize("period", ["30min", "2h", "1d"])
+def test_every_row_of_a_year_falls_in_its_period(zone, period):
+    periods = Periods.parse("2024-01-01", "2025-01-01", period, zone)
+    clock = pd.date_range("2024-01-01", "2025-01-01", freq="30min", inclusive="left")
+    local = pd.DatetimeIndex(
+        [
+            time.replace(tzinfo=parse_zone(zone)).astimezone(parse_zone("UTC"))
+            for time in clock.to_pydatetime()
+        ]
+    )
+    expected = np.bincount(periods.edges.searchsorted(local, side="right") - 1, minlength=len(periods))
+    for time in (clock, local):
+        counts = count(pd.DataFrame({"time": time, "lon": -73.95, "lat": 40.75}), periods=periods)
+        assert np.array_equal(counts.totals(), expected)
+
+
+def test_repeated_and_skipped_clock_times():
+    zone = parse_zone(NEW_YORK)
+    assert on_clock(pd.Timestamp("2024-11-03 01:30"), zone).isoformat() == "2024-11-03T01:30:00-04:00"
+    assert on_clock(pd.Timestamp("2024-03-10 02:30"), zone).isoformat() == "2024-03-10T03:30:00-04:00"
+
+
+def test_a_files_own_time_zone():
+    rows = pd.DataFrame({"time": ["2024-07-01 12:30"], "lon": -73.95, "lat": 40.75})
+    periods = Periods.parse("2024-07-01", "2024-07-02", "1h", NEW_YORK)
+    assert count(rows, periods=periods).totals().argmax() == 12
+    assert count(rows, periods=periods, timezone="UTC").totals().argmax() == 8
+
+
+def test_a_single_period():
+    assert len(Periods.single()) == len(Periods.single("2024-01-01", "2024-07-01", NEW_YORK)) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("2024-01-02", "2024-01-01", "1h"), "must come after"),
+        (("1/2/2024", "2024-03-01", "1h"), "not a time"),
+        (("0001-01-01", "2024-03-01", "1h"), "years"),
+        (("2024-01-01", "2024-01-02", "60"), "not a period"),
+        (("2024-01-01", "2024-03-01", "1M"), "not a period"),
+        (("2024-01-01", "2024-01-02", "0min"), "whole number of minutes"),
+        (("2024-01-01", "2024-01-01T10:30", "1h"), "End it at 2024-01-01T11:00"),
+        (("2024-01-01", "2024-01-09", "1w"), "End it at 2024-01-15"),
+        (("2000-01-01", "2024-01-01", "1min"), "at most 250,000"),
+        (("2024-01-01", "2024-01-02", "1h", "New York"), "not a time zone"),
+    ],
+)
+def test_mistakes_are_named(arguments, message):
+    with pytest.raises(VeilgridError, match=message):
+        Periods.parse(*arguments)
