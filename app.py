@@ -1,13 +1,17 @@
 """The full app, for the data's holder. Start it with `veilgrid app` or `streamlit run app.py`."""
 
+from functools import partial
+
 import streamlit as st
 
 from veilgrid.pages import compare, data, explore, forecast, publish
+from veilgrid.ui.access import admit, holders_link
 from veilgrid.ui.server import asset_routes, lifespan, local_hosts_only
 from veilgrid.ui.widgets import run_pages
 
 
 def main() -> None:
+    admit()
     run_pages(
         st.Page(data.page, title="Data", url_path="data"),
         st.Page(explore.page, title="Explore", default=True),
@@ -17,4 +21,9 @@ def main() -> None:
     )
 
 
-app = st.App(main, routes=asset_routes(), middleware=[local_hosts_only()], lifespan=lifespan)
+app = st.App(
+    main,
+    routes=asset_routes(),
+    middleware=[local_hosts_only()],
+    lifespan=partial(lifespan, link=holders_link),
+)

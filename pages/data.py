@@ -15,9 +15,9 @@ from veilgrid.core.reading.formats import SUFFIXES
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.viewing.drawing import Drawing, area_of, polygon, rectangle
 from veilgrid.ui import charts
+from veilgrid.ui.access import is_holder
 from veilgrid.ui.columns import column_choices
 from veilgrid.ui.map import Ground, show_map
-from veilgrid.ui.server import on_loopback
 from veilgrid.ui.session import DEMOS, Choice, Session, current, explain_reading
 from veilgrid.ui.shape_tools import EDGES
 from veilgrid.ui.widgets import (
@@ -69,7 +69,7 @@ def page() -> None:
 
 
 def _origin(session: Session) -> None:
-    origins = ("Demo", "Upload", "Path") if on_loopback() else ("Demo", "Upload")
+    origins = ("Demo", "Upload", "Path") if is_holder() else ("Demo", "Upload")
     st.markdown("**Rows** &nbsp; :gray[each a time and a place; they stay on this machine]")
     origin = tabs("origin", *origins, first=2 if session.choice.files and not session.uploaded else 0)
     if origin == "Demo":

@@ -24,8 +24,8 @@ from veilgrid.core.time.spans import describe_length
 from veilgrid.core.viewing.task import Task
 from veilgrid.core.wording import counted
 from veilgrid.ui import charts
+from veilgrid.ui.access import is_holder
 from veilgrid.ui.epsilon import epsilon_slider
-from veilgrid.ui.server import on_loopback
 from veilgrid.ui.session import Session, with_data
 from veilgrid.ui.store_tools import export_buttons
 from veilgrid.ui.widgets import TIME_LIMITS, facts, messages, raw_badge, remember, say, task_progress
@@ -36,9 +36,9 @@ _MOST_EXPORTED = 500_000  # regions, for a download that is built in memory
 
 
 def page() -> None:
-    if not on_loopback():
+    if not is_holder():
         say(
-            "Publishing writes to this machine's disk, so it needs the app to listen on 127.0.0.1 alone.",
+            "Publishing writes to this machine's disk, so it needs the link that the terminal shows.",
             "info",
         )
         return

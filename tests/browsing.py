@@ -12,6 +12,7 @@ from pathlib import Path
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_MS = 90_000
+TOKEN = "for-tests"
 VEILGRID = [str(Path(sys.executable).with_name("veilgrid")), "app", "--no-browser"]
 _CHROMIUM_FLAGS = [
     "--disable-background-networking",
@@ -34,7 +35,7 @@ def serve(*arguments, command=VEILGRID, port_flag="--port", tiles="none", cwd=No
     port = free_port()
     server = subprocess.Popen(
         [*command, *map(str, arguments), f"{port_flag}={port}"],
-        env=os.environ | {"VEILGRID_TILES": tiles},
+        env=os.environ | {"VEILGRID_TILES": tiles, "VEILGRID_TOKEN": TOKEN},
         cwd=cwd,
         stdout=subprocess.DEVNULL,
     )
@@ -68,7 +69,7 @@ def chromium():
 class Visitor:
     """One browser session at 1280x720. It notes every request and every error in the page's scripts."""
 
-    def __init__(self, browser, url, scheme="light", script=""):
+    def __init__(self, browser, url, scheme="light", script="", token=TOKEN):
         self.page = browser.new_context(
             viewport={"width": 1280, "height": 720}, color_scheme=scheme
         ).new_page()
@@ -78,7 +79,7 @@ class Visitor:
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.map = self.page.locator(".vg-map")
         self.page.add_init_script(script)
-        self.page.goto(url)
+        self.page.goto(f"{url}?token={token}" if token else url)
 
     def close(self):
         self.page.context.close()

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from veilgrid.core.reading import ReadOptions, columns_of
-from veilgrid.ui.server import on_loopback
+from veilgrid.ui.access import is_holder
 from veilgrid.ui.session import Session
 from veilgrid.ui.widgets import bound, remember
 
@@ -83,7 +83,7 @@ def column_choices(session: Session, resolved: ReadOptions | None) -> None:
             select(name, label, orders)
         for name, (label, hint) in _TEXTS.items():
             text(name, label, hint)
-        if on_loopback():
+        if is_holder():
             text("zones", "Path of a zones file", "for zone ids")
     names = remember("columns", choice.origin, lambda: columns_of(choice.rows, choice.reading))
     places = first.container(), first.grid(2, min_column_width=100), more

@@ -1,12 +1,14 @@
 """What the full app and the viewer add to Streamlit's server: the map's scripts, and their guards."""
 
 import gc
+import html
 import ipaddress
 import json
 import os
 import signal
 import tempfile
-from collections.abc import AsyncIterator
+import webbrowser
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -32,7 +34,11 @@ def given_paths() -> list[str]:
 
 
 def asset_url(name: str) -> str:
-    return "/".join(["", *filter(None, [st.get_option("server.baseUrlPath").strip("/")]), "assets", name])
+    return f"{_base_path()}assets/{name}"
+
+
+def _base_path() -> str:
+    return "/".join(["", *filter(None, [st.get_option("server.baseUrlPath").strip("/")]), ""])
 
 
 def asset_routes() -> list[Route]:
@@ -42,7 +48,7 @@ def asset_routes() -> list[Route]:
 
     def route(name: str, path: Path) -> Route:
         # An encoding keeps Streamlit from compressing five megabytes for a browser on the same machine.
-        headers = {"Cache-Control": "no-cache"} | ({"Content-Encoding": "identity"} if on_loopback() else {})
+        headers = {"Cache-Control": "no-cache"} | ({"Content-Encoding": "identity"} if _on_loopback() else {})
         return Route(asset_url(name), lambda _request: FileResponse(path, headers=headers))
 
     return [route(*asset) for asset in assets.items()]
@@ -65,7 +71,7 @@ def no_uploads() -> Middleware:
     return Middleware(guard)
 
 
-def on_loopback() -> bool:
+def _on_loopback() -> bool:
     address = st.get_option("server.address")
     try:
         return bool(address == "localhost" or ipaddress.ip_address(address).is_loopback)
@@ -74,15 +80,28 @@ def on_loopback() -> bool:
 
 
 @asynccontextmanager
-async def lifespan(_app: st.App) -> AsyncIterator[None]:
+async def lifespan(_app: st.App, link: Callable[[str], str] = str) -> AsyncIterator[None]:
+    """`link` makes the link to print and to open, from the server's address."""
     threadpool_limits(1, "blas")  # the matrices are small, and spinning threads would starve the browser
     gc.freeze()  # or each full collection would pause a response to walk every imported module
-    if os.environ.get(BROWSER_VARIABLE):
-        Thread(
-            target=click.launch, args=(f"http://localhost:{st.get_option('server.port')}",), daemon=True
-        ).start()
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))  # a closed terminal
     # A server that is terminated runs no exit handlers, so every temporary copy of raw data goes in here.
     with tempfile.TemporaryDirectory(prefix="veilgrid-", ignore_cleanup_errors=True) as tempfile.tempdir:
+        _announce(link(_address()))
         yield
+
+
+def _address() -> str:
+    host = st.get_option("server.address")
+    host = {None: "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)  # from "any address"
+    return f"http://{f'[{host}]' if ':' in host else host}:{st.get_option('server.port')}{_base_path()}"
+
+
+def _announce(link: str) -> None:
+    click.echo(f"\n  Veilgrid is at {link}\n")
+    if os.environ.get(BROWSER_VARIABLE):
+        # Other accounts can read a browser's arguments, so the link reaches it in a private file.
+        page = Path(tempfile.gettempdir(), "open.html")
+        page.write_text(f'<meta http-equiv="refresh" content="0;url={html.escape(link)}">', "utf-8")
+        Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()

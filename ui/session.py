@@ -17,13 +17,16 @@ from veilgrid.core.demo import DEMO_BOUNDS, Form, demo_city
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.preview.dataset import Dataset, suggest_periods
 from veilgrid.core.preview.simulation import Simulation
-from veilgrid.core.reading import DateOrderError, Inspection, ReadOptions, Source, open_source
+from veilgrid.core.reading import Inspection, ReadOptions, Source, open_source
 from veilgrid.core.space.grid import DEFAULT_SIDE, Grid
 from veilgrid.core.time.periods import Periods
 from veilgrid.core.viewing.drawing import rectangle
+from veilgrid.core.wording import Option
+from veilgrid.ui.access import is_holder
 from veilgrid.ui.map import Ground, MapState
-from veilgrid.ui.server import given_paths, on_loopback
+from veilgrid.ui.server import given_paths
 from veilgrid.ui.widgets import link_to, remember, say
+from veilgrid.ui.wording import as_choice
 
 DEMOS: dict[Form, str] = {"taxi": "Synthetic city: taxis", "stations": "Synthetic city: bike stations"}
 APP_DEMO_DAYS = 21  # a week longer than the warm-up
@@ -67,7 +70,7 @@ class Session:
         self.map = MapState(["truth", "estimate"])
         self._uploads: TemporaryDirectory[str] | None = None
         self._uploaded: tuple[str, ...] = ()
-        self.open(Choice(tuple(given_paths()) if on_loopback() else ()))
+        self.open(Choice(tuple(given_paths()) if is_holder() else ()))
 
     def open(self, choice: Choice) -> None:
         self.choice = choice
@@ -169,20 +172,17 @@ def with_data() -> Session:
 
 
 def explain_reading(session: Session, error: VeilgridError) -> None:
-    """Why the rows cannot be read. The commonest reason is a question with two answers."""
-    if not isinstance(error, DateOrderError):
-        say(str(error))
-        if "--" in str(error):
-            st.caption("In the app, these options are on the Data page, under **Columns**.")
-        return
-    say(f"{str(error).split(' State it')[0]} Which comes first?", "warning")
+    """Why the rows cannot be read, with a button for each answer that the reader suggests."""
+    answers = [
+        part
+        for part in error.sentence.parts
+        if isinstance(part, Option) and part.name in ("date_order", "point_order") and part.value
+    ]
+    say(error, "warning" if answers else "error")
     with st.container(horizontal=True):
-        for order, label in (("dmy", "The day: 31/12"), ("mdy", "The month: 12/31")):
-            st.button(
-                label,
-                on_click=session.choose,
-                kwargs={"reading": replace(session.choice.reading, date_order=order)},
-            )
+        for answer in answers:
+            reading = replace(session.choice.reading, **{answer.name: answer.value})
+            st.button(as_choice(answer), on_click=session.choose, kwargs={"reading": reading})
 
 
 @st.cache_resource(show_spinner=False)

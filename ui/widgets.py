@@ -16,8 +16,9 @@ from streamlit.delta_generator import DeltaGenerator
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.querying.writing import write_csv
 from veilgrid.core.time.periods import FIRST_YEAR, LAST_YEAR
-from veilgrid.core.viewing.task import Task, explain, foreground
+from veilgrid.core.viewing.task import Task, foreground
 from veilgrid.ui.server import asset_url
+from veilgrid.ui.wording import Message, explain
 
 Value = TypeVar("Value")
 
@@ -56,10 +57,10 @@ def link_to(title: str, label: str) -> None:
         st.switch_page(st.session_state["pages"][title])
 
 
-def say(text: str, kind: Literal["error", "warning", "info", "success"] = "error") -> None:
+def say(message: Message, kind: Literal["error", "warning", "info", "success"] = "error") -> None:
     """A message that may quote a user's text, which Streamlit's own alerts would read as Markdown."""
     role = "alert" if kind == "error" else "status"
-    st.html(f'<div class="vg-message vg-{kind}" role="{role}">{html.escape(text)}</div>')
+    st.html(f'<div class="vg-message vg-{kind}" role="{role}">{html.escape(explain(message))}</div>')
 
 
 @contextmanager
@@ -67,7 +68,7 @@ def messages() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        say(explain(error))
+        say(error)
 
 
 def action(work: Callable[..., Any]) -> Callable[..., None]:
@@ -79,7 +80,7 @@ def action(work: Callable[..., Any]) -> Callable[..., None]:
         try:
             work(*args)
         except VeilgridError as error:
-            st.session_state["refusal"] = str(error)
+            st.session_state["refusal"] = error.sentence
 
     return attempt
 

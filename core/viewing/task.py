@@ -1,13 +1,10 @@
 """Long work in a thread, which can be stopped and which gives way while a user waits for something else."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
-
-from veilgrid.core.errors import VeilgridError
 
 Result = TypeVar("Result")
 
@@ -33,12 +30,12 @@ class _Stopped(BaseException):
 
 
 class Task(Generic[Result]):
-    """Runs `work(task)`, which calls `report` between steps. A failure becomes a message in `error`."""
+    """Runs `work(task)`, which calls `report` between steps. A failure is kept in `error`."""
 
     def __init__(self, work: Callable[["Task[Any]"], Result]) -> None:
         self.fraction, self.stage = 0.0, ""
         self.result: Result | None = None
-        self.error: str | None = None
+        self.error: Exception | None = None
         self.stopped = False
         self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
         self._thread.start()
@@ -72,12 +69,4 @@ class Task(Generic[Result]):
         except _Stopped:
             pass
         except Exception as error:
-            self.error = explain(error)
-
-
-def explain(error: Exception) -> str:
-    """What to tell the user. Only a user's own mistake is shown in full; anything else goes to the log."""
-    if isinstance(error, VeilgridError):
-        return str(error)
-    logging.getLogger(__name__).error("Unexpected error", exc_info=error)
-    return "Something went wrong inside Veilgrid. The terminal that started it has the details."
+            self.error = error

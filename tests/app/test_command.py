@@ -40,18 +40,6 @@ def test_mistakes_are_refused_before_a_server_starts(started, arguments, cause):
     assert result.exit_code == 1 and cause in result.stderr and not started
 
 
-@pytest.mark.parametrize(
-    ("address", "local"), [("127.0.0.1", True), ("::1", True), ("0.0.0.0", False), (None, False)]
-)
-def test_server_paths_are_offered_on_loopback_alone(monkeypatch, address, local):
-    from veilgrid.ui import OPEN_VARIABLE
-    from veilgrid.ui.session import Session
-
-    monkeypatch.setenv(OPEN_VARIABLE, '["trips.csv"]')
-    monkeypatch.setattr("streamlit.get_option", {"server.address": address}.get)
-    assert Session().choice.files == (("trips.csv",) if local else ())
-
-
 @pytest.mark.parametrize(("entry", "absent"), [("app", "torch"), ("viewer", "veilgrid.ui.session")])
 def test_entry_points_load_no_more_than_they_need(entry, absent):
     check = f"import sys, veilgrid.{entry}; assert {absent!r} not in sys.modules"

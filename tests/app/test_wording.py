@@ -1,0 +1,27 @@
+"""How the app words what goes wrong."""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.viewing.task import Task
+from veilgrid.core.wording import Option
+from veilgrid.ui.wording import explain
+
+
+@pytest.mark.parametrize(("error", "shown"), [(VeilgridError, True), (KeyError, False)])
+def test_only_a_users_own_mistake_is_shown_in_full(error, shown):
+    def work(_):
+        raise error("the cause")
+
+    task = Task(work)
+    task.wait()
+    assert ("the cause" in explain(task.error)) == shown
+
+
+def test_options_go_by_their_labels_and_uploads_by_their_names():
+    upload = Path(tempfile.gettempdir(), "tmp_x1", "0", "my trips.csv")
+    error = VeilgridError(f"{upload} needs ", Option("date_order", "dmy"), " or ", Option("end"), ".")
+    assert explain(error) == "my trips.csv needs “Dates are written” set to Day first: 31/12/2024 or “Up to”."
