@@ -87,8 +87,17 @@ class TotalMemory:
         self.recent = np.zeros((2, len(_TOTAL_HALF_LIVES), series))
         self.misses = np.zeros((2, series))
         self.noise = np.zeros((2, series))
+        self._last: tuple[datetime, Reading] | None = None
+
+    def forget_cache(self) -> None:
+        self._last = None
 
     def read(self, when: datetime) -> Reading:
+        if self._last is None or self._last[0] != when:
+            self._last = when, self._read(when)
+        return self._last[1]
+
+    def _read(self, when: datetime) -> Reading:
         moment, weight = self.week.sum(1)
         known = weight > 0
         estimate = moment / weight.clip(1e-30)
@@ -122,6 +131,7 @@ class TotalMemory:
         readings = np.where(_TOTAL_HALF_LIVES[:, None] <= 3, observed, steady)
         self.recent[0] += weight * readings
         self.recent[1] += weight * usual
+        self.forget_cache()
 
 
 class ShareMemory:
@@ -171,10 +181,13 @@ class ShareMemory:
 
     def add(self, when: datetime, evidence: Evidence) -> None:
         splits, inner = evidence.splits, Tree(evidence.splits).inner
-        reading = self.read(when, splits)
-        usual = reading.seasonal / total(reading.seasonal)[:, None]
+        base, (_, deviation) = self.shares[splits], self._long_run(splits)
+        coarse = slice(np.searchsorted(splits, self.week.shape[2]))
+        alike, usual = self._alike_hours(when)[:, 0, splits[coarse]], base.copy()
+        usual[coarse] *= np.exp(_departure(alike, base[coarse], _spread(base[coarse]))[0])
+        usual /= total(usual)[:, None]
         parent, observed, noise = evidence.mean[inner, None], fours(evidence.observed), fours(evidence.noise)
-        scatter = reading.base * (1 - reading.base) * (parent + 0.01 * parent**2) + 1e-3 * parent + 1e-9
+        scatter = base * (1 - base) * (parent + 0.01 * parent**2) + 1e-3 * parent + 1e-9
 
         self.recent *= (0.5 ** (self._step / _SHARE_HALF_LIVES[:, None, None])).astype(np.float32)
         weight = parent / (noise + scatter)
@@ -191,7 +204,7 @@ class ShareMemory:
         summary = np.array([weight * observed, weight * parent], np.float32)
         decay = 0.5 ** (self._step / LONG_HALF_LIFE)
         self.misses *= decay**3
-        chance = noise + usual * (1 - usual) * parent + (reading.deviation * parent) ** 2
+        chance = noise + usual * (1 - usual) * parent + (deviation * parent) ** 2
         spread = parent * np.sqrt(usual * (1 - usual))
         misses = total(_miss(observed - usual * parent + spread, spread, chance)) * (kept[:, 0] == 1)
         self.misses += [np.bincount(quadtree.level(splits), part, self.misses.shape[1]) for part in misses]
@@ -202,7 +215,6 @@ class ShareMemory:
         if self.fading[0] > 2:
             self.week /= self.fading[0]
             self.fading[0] = 1
-        coarse = slice(np.searchsorted(splits, self.week.shape[2]))
         self.week[int(hour_of_week(when))][:, splits[coarse]] += summary[:, coarse] * self.fading[0]
         shares = positive(*self._long_run(splits))
         self.shares[splits] = shares / total(shares)[:, None]

@@ -47,6 +47,7 @@ class SeasonalForecaster(Forecaster):
     def restore(self, state: dict[str, Array]) -> None:
         for name, values in self._arrays().items():
             values[...] = state[name]
+        self.totals.forget_cache()
         self.shares.forget_cache()
 
     def _arrays(self) -> dict[str, Array]:

@@ -74,7 +74,7 @@ class Belief:
     def to_bytes(self) -> bytes:
         """A compact form that rounds slightly: answer from what `from_bytes` returns."""
         leaf = self.tree.leaf
-        mean = np.round(_MEAN_STEPS * np.sqrt(self.mean[leaf]))
+        mean = _root_steps(self.mean[leaf])
         dispersion = np.round(4 * np.log2((self.variance / self.mean.clip(1e-12)).clip(2.0**-24, 2.0**30)))
         # Byte planes compress far better than whole numbers do.
         planes = mean.astype("<u4").view(np.uint8).reshape(-1, 4).T
@@ -157,3 +157,13 @@ class Belief:
             inside, box, node = quarters[quadrant, pair], box[pair], self._first_child[node[pair]] + quadrant
             x, y = x[pair] + size * _EAST[quadrant], y[pair] + size * _NORTH[quadrant]
         return np.array([variance, relief])
+
+
+def _root_steps(means: Floats) -> Floats:
+    """Square roots in whole steps. Like means round up in turn, or their errors would add up in a sum."""
+    exact = means * _MEAN_STEPS**2
+    steps = np.floor(np.sqrt(exact))
+    order = np.argsort(steps.astype(np.uint32), kind="stable")
+    owed = ((exact - steps**2) / (2 * steps + 1))[order].cumsum()
+    steps[order] += np.diff(np.floor(owed + 0.5), prepend=0)
+    return steps

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from veilgrid.core.answers.moments import Moments
-from veilgrid.core.arrays import Bools, Floats
+from veilgrid.core.arrays import Bools, Floats, Ints
 from veilgrid.core.privacy.measurements import Measurements, noise_variance
 from veilgrid.core.space import quadtree
 from veilgrid.core.space.partition import Partition
 from veilgrid.core.space.summed_area import SummedArea
+from veilgrid.core.space.tree import Tree, fours
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -22,22 +23,35 @@ class NoisyRegions:
     """Each region's noisy count, spread evenly over its cells, or over those in `support`.
 
     An answer's variance is the noise, which is known exactly, plus an allowance for the regions that
-    the query cuts. Means may be negative, so that sums over periods stay unbiased. Like a belief's, this
-    arithmetic is part of the store's format.
+    the query cuts. Means may be negative, so that sums over periods stay unbiased.
     """
 
     def __init__(self, measurements: Measurements, side: int, support: Bools | None = None) -> None:
         self.nodes = measurements.nodes[measurements.final]
         self.noisy = measurements.noisy[measurements.final]
         self.scale = measurements.scale[measurements.final]
+        self._measurements = measurements
         self.partition = Partition.from_nodes(self.nodes, side)
         self._support = support
-        self._room = self.partition.cells if support is None else quadtree.node_sums(support)[self.nodes]
+        self._room = self._cells(self.nodes)
         self._noise = noise_variance(self.scale)
 
     @cached_property
+    def unbiased(self) -> Floats:
+        """Each region's count with its own correction, and its part of those of the looks above it."""
+        taken, counts = self._measurements, self.noisy.astype(float)
+        if taken.correction is None:
+            return counts
+        tree = Tree(quadtree.ancestors(self.nodes))
+        per_cell = np.zeros(len(tree.nodes))
+        per_cell[tree.find(taken.nodes)] = taken.correction / self._cells(taken.nodes).clip(1)
+        for rows, inner in tree.levels:
+            fours(per_cell)[rows] += per_cell[inner, None]
+        return counts + per_cell[tree.find(self.nodes)] * self._room
+
+    @cached_property
     def density(self) -> Floats:
-        return self.partition.spread(self.noisy, self._support)
+        return self.partition.spread(self.unbiased, self._support)
 
     @cached_property
     def table(self) -> SummedArea:
@@ -54,14 +68,19 @@ class NoisyRegions:
 
     def region_moments(self) -> Moments:
         usable = self._room > 0
-        return Moments(self.noisy * usable * 1.0, self._noise * usable, np.zeros(len(usable)))
+        return Moments(self.unbiased * usable, self._noise * usable, np.zeros(len(usable)))
+
+    def _cells(self, nodes: Ints) -> Ints:
+        if self._support is None:
+            return (self.partition.side >> quadtree.level(nodes)) ** 2
+        return quadtree.node_sums(self._support)[nodes]
 
     def _terms(self, shares: "Floats | csc_array") -> Floats:
         squared = shares**2
         # With no model, all of a region's rows may lie in one spot, and in the same one every period.
         shared = (shares - squared) @ self.noisy.clip(0) ** 2.0
         variance = squared @ self._noise + shared
-        return np.stack([shares @ self.noisy, variance, np.sqrt(shared.clip(0))])
+        return np.stack([shares @ self.unbiased, variance, np.sqrt(shared.clip(0))])
 
     def _shares(self, boxes: Floats) -> Floats:
         x0, y0, x1, y1 = boxes.T[:, :, None]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -55,6 +55,11 @@ class Forecast:
         shares = sums[quadtree.children(splits)] / sums[splits, None]
         looseness = np.full(len(splits), error**2 / (3 + error**2))
         return cls(side, sums[1], sums[1] + (error * sums[1]) ** 2, splits, shares, looseness, structure)
+
+    @cached_property
+    def memo(self) -> dict[type, Any]:
+        """What others have worked out from this forecast, by its type."""
+        return {}
 
     @cached_property
     def tree(self) -> Tree:

@@ -33,7 +33,7 @@ class Posterior:
             measurements = _with_known_zeros(measurements, support)
         tallies = Tallies.of(measurements)
         self.tree = tree = tallies.tree
-        self._foreseen = prior = Prior.of(forecast, tree)
+        self._foreseen = prior = Prior.of(forecast, tree.splits)
         self._surprise = Surprise(prior, tallies, forecast.side) if tallies.looked.any() else None
         if self._surprise:
             prior = prior.plus(self._surprise.mean, self._surprise.variance)

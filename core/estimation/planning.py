@@ -3,13 +3,15 @@
 Sizes are in noise scales, so that one set of rules serves every epsilon and every cap.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from veilgrid.core.arrays import Bools, Floats, Ints
 from veilgrid.core.estimation.forecast import Forecast
 from veilgrid.core.estimation.prior import Prior
-from veilgrid.core.privacy.measurements import noise_variance
-from veilgrid.core.privacy.noise import Plan
+from veilgrid.core.privacy.measurements import Measurements, look_correction, noise_variance
+from veilgrid.core.privacy.noise import Curator, Plan
 from veilgrid.core.space import quadtree
 from veilgrid.core.space.tree import Tree, total
 
@@ -66,22 +68,30 @@ class Lookout:
         self._forecast = forecast
         self._cold = forecast.age == 0
         self._looks = 0
+        self._corrections: list[Floats] = []
         self.plan = Plan(regions, _COLD_LOOK if self._cold else _LOOK)
+
+    def measure(self, curator: Curator) -> Measurements:
+        measured = curator.measure(self.plan, self)
+        correction = np.concatenate(self._corrections)
+        return replace(measured, correction=np.pad(correction, (0, len(measured.nodes) - len(correction))))
 
     def __call__(self, plan: Plan, looks: Ints, scale: float) -> Plan | None:
         self._looks += 1
-        excess, doubt = looks.astype(float), np.zeros(len(looks))
+        expected, doubt = np.zeros((2, len(looks)))
         if not self._cold:
-            tree = Tree(quadtree.ancestors(plan.nodes))
-            prior, at = Prior.of(self._forecast, tree), tree.find(plan.nodes)
-            excess, doubt = looks - prior.mean[at], np.sqrt(prior.variance[at])
+            prior = Prior.of(self._forecast, quadtree.ancestors(plan.nodes))
+            at = prior.tree.find(plan.nodes)
+            expected, doubt = prior.mean[at], np.sqrt(prior.variance[at])
         if self._looks > 1:
             limit = np.full(len(looks), 3.5 * scale)
         else:
             # A false alarm wastes budget, and there are more chances of one among more regions.
             limit = np.hypot(scale * (2 if self._cold else 7.5 + 0.6 * np.log(len(looks))), 3.5 * doubt)
         room = quadtree.depth_of(self._forecast.side) - quadtree.level(plan.nodes)
-        split = (excess > limit) & (room > 0)
+        limit = np.where(room > 0, expected + limit, np.inf)
+        self._corrections.append(look_correction(looks, limit, scale * plan.look))
+        split, excess = looks > limit, looks - expected
         if not split.any():
             return None
         scale_left = scale * plan.look / (1 - plan.look)

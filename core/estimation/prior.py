@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from veilgrid.core.arrays import Floats
+from veilgrid.core.arrays import Floats, Ints
 from veilgrid.core.estimation.forecast import Forecast
 from veilgrid.core.space.tree import Tree, fours, total
 
@@ -25,7 +25,15 @@ class Prior:
     own: Floats
 
     @classmethod
-    def of(cls, forecast: Forecast, tree: Tree) -> "Prior":
+    def of(cls, forecast: Forecast, splits: Ints) -> "Prior":
+        """The last one is remembered, since a period's looks and its posterior mostly share their tree."""
+        last: Prior | None = forecast.memo.get(cls)
+        if last is None or not np.array_equal(last.tree.splits, splits):
+            last = forecast.memo[cls] = cls._on(forecast, Tree(splits))
+        return last
+
+    @classmethod
+    def _on(cls, forecast: Forecast, tree: Tree) -> "Prior":
         shares, looseness = forecast.splitting(tree.splits)
         mean, variance = np.full((2, len(tree.nodes)), [[forecast.total], [forecast.total_variance]], float)
         own = np.empty_like(shares)

@@ -61,7 +61,8 @@ class Curator(ABC):
                 finer = refine(plan, looks.copy(), scale / share)
             if finer is None:
                 taken.append((nodes, noisy, np.full(len(nodes), scale), np.ones(len(nodes), bool)))
-                return Measurements(*map(np.concatenate, zip(*taken, strict=True)))
+                nodes, noisy, scales, final = map(np.concatenate, zip(*taken, strict=True))
+                return Measurements(nodes, noisy, scales, final)
             split = np.isin(nodes, quadtree.ancestors(finer.nodes))
             taken.append(
                 (nodes, np.where(split, looks, noisy), np.where(split, scale / share, scale), ~split)
@@ -75,8 +76,10 @@ class Curator(ABC):
     def _blur(self, noisy: Ints, scale: float, wider: float) -> Ints:
         """Turns discrete Laplace noise of `scale` into discrete Laplace noise of scale `wider`."""
         # Rounded down, since blurring more often than needed is the safe side.
-        unchanged = self._uniform(len(noisy)) < noise_variance(scale) / noise_variance(wider) - 1e-12
-        return np.where(unchanged, noisy, self._add_noise(noisy, wider))
+        blurred = self._uniform(len(noisy)) >= noise_variance(scale) / noise_variance(wider) - 1e-12
+        looks = noisy.copy()
+        looks[blurred] = self._add_noise(noisy[blurred], wider)
+        return looks
 
     @abstractmethod
     def _add_noise(self, counts: Ints, scale: float) -> Ints: ...

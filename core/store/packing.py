@@ -8,16 +8,25 @@ import safetensors.numpy
 from veilgrid.core.arrays import Array, Bools, Ints
 from veilgrid.core.privacy.measurements import Measurements
 
+_CORRECTION_STEPS = 1024  # in a noise scale
+
 
 def pack_measurements(measured: Measurements) -> bytes:
+    """Corrections, if there are any, follow in a second stream."""
     steps, noisy = np.diff(measured.nodes, prepend=0), measured.noisy.astype(np.int64)
     scale_bits = measured.scale.astype(np.float64).view(np.int64)
-    return _pack_columns(np.stack([_fold(steps), _fold(noisy), scale_bits, measured.final.astype(np.int64)]))
+    packed = _pack_columns(np.stack([_fold(steps), _fold(noisy), scale_bits, measured.final]))
+    if measured.correction is None or not measured.correction.any():
+        return packed
+    steps = np.rint(_CORRECTION_STEPS * measured.correction / measured.scale)
+    return packed + _pack_columns(steps[None])
 
 
 def unpack_measurements(packed: bytes) -> Measurements:
-    steps, noisy, scale_bits, final = _unpack_columns(packed, 4)
-    return Measurements(_unfold(steps).cumsum(), _unfold(noisy), scale_bits.view("<f8"), final.astype(bool))
+    (steps, noisy, scale_bits, final), rest = _unpack_columns(packed, 4)
+    scale = scale_bits.view("<f8")
+    correction = _unpack_columns(rest, 1)[0][0] * scale / _CORRECTION_STEPS if rest else None
+    return Measurements(_unfold(steps).cumsum(), _unfold(noisy), scale, final.astype(bool), correction)
 
 
 def pack_raster(counts: Ints) -> bytes:
@@ -26,7 +35,7 @@ def pack_raster(counts: Ints) -> bytes:
 
 
 def unpack_raster(packed: bytes, side: int) -> Ints:
-    steps, counts = _unpack_columns(packed, 2)
+    (steps, counts), _ = _unpack_columns(packed, 2)
     raster = np.zeros(side * side, np.int64)
     raster[steps.cumsum()] = counts
     return raster.reshape(side, side)
@@ -56,9 +65,14 @@ def _pack_columns(columns: Array) -> bytes:
     return zlib.compress(planes.tobytes())
 
 
-def _unpack_columns(packed: bytes, count: int) -> Array:
-    planes = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(count, 8, -1)
-    return planes.transpose(0, 2, 1).copy().view("<i8")[:, :, 0]
+def _unpack_columns(packed: bytes, count: int) -> tuple[Array, bytes]:
+    """The columns, and the bytes that follow them."""
+    stream = zlib.decompressobj()
+    body = stream.decompress(packed)
+    if not stream.eof:
+        raise zlib.error("The stream is cut short.")
+    planes = np.frombuffer(body, np.uint8).reshape(count, 8, -1)
+    return planes.transpose(0, 2, 1).copy().view("<i8")[:, :, 0], stream.unused_data
 
 
 def _fold(numbers: Ints) -> Ints:

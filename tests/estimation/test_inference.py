@@ -63,7 +63,7 @@ def test_a_regions_posterior_matches_the_exact_sum(mean, variance, scale):
 def test_the_sweeps_equal_gaussian_conditioning_by_matrices():
     rng = np.random.default_rng(0)
     tree = Tree(np.array([1, 4, 7, 17]))
-    prior, size = Prior.of(some_forecast(rng), tree), len(tree.nodes)
+    prior, size = Prior.of(some_forecast(rng), tree.splits), len(tree.nodes)
     covariance = np.zeros((size, size))
     covariance[0, 0] = prior.variance[0]
     for row, parent in enumerate(tree.inner):
