@@ -3,9 +3,8 @@
 import numpy as np
 
 from veilgrid.core.arrays import Array, Floats, Ints
-from veilgrid.core.estimation import planning
-from veilgrid.core.estimation.forecast import Evidence, Setting
-from veilgrid.core.estimation.inference import Posterior
+from veilgrid.core.estimation.forecast import Evidence, Forecast, Setting
+from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.privacy.measurements import noise_variance
 from veilgrid.core.privacy.preview_noise import PreviewCurator
 from veilgrid.core.privacy.protection import Protection
@@ -47,13 +46,18 @@ def split_examples(seed: int, weights: tree_network.Weights) -> tuple[Array, ...
     clock = cities.random_clock(rng, hours, int(cities.log_uniform(rng, 220, 1100)))
     forecaster = _Recorder(Setting(period_hours=hours), weights)
     finest, public = forecaster.smallest_split, rng.integers(100) * (rng.random() < 0.05)
-    examples, crowded_before, caution = [], False, cities.log_uniform(rng, 0.7, 1.4)
+    method = _Wavering(forecaster, caution=cities.log_uniform(rng, 0.7, 1.4))
+    examples, crowded_before = [], False
     rasters = cities.city_counts(rng, clock, hours, points, forecaster.setting.side)
     for age, (when, (counts, crowded)) in enumerate(zip(clock, rasters, strict=True)):
         # Nodes too small to be measured matter only as examples, so most periods skip them.
         thorough = rng.random() < 0.1
         forecaster.smallest_split = finest if thorough else max(finest, 0.15 * scale)
-        forecast = forecaster.forecast(when)
+        if age < public:
+            forecast = forecaster.forecast(when)
+            forecaster.learn(when, Evidence.from_exact(counts))
+        else:
+            forecast = method.step(when, PreviewCurator(counts, Protection(epsilon=1 / scale), rng)).prepared
         if crowded_before or not crowded:
             truth = quadtree.node_sums(counts)[quadtree.children(forecast.splits)]
             chance = truth.sum(1) ** 0.7
@@ -62,14 +66,6 @@ def split_examples(seed: int, weights: tree_network.Weights) -> tuple[Array, ...
                 (*(inputs[chosen].astype(np.float16) for inputs in forecaster.inputs), truth[chosen])
             )
         crowded_before = crowded
-        if age < public:
-            forecaster.learn(when, Evidence.from_exact(counts))
-            continue
-        lookout = planning.Lookout(forecast, planning.predict_regions(forecast, scale * caution, hours))
-        measurements = PreviewCurator(counts, Protection(epsilon=1 / scale), rng).measure(
-            lookout.plan, lookout
-        )
-        forecaster.learn(when, Posterior(forecast, measurements).evidence())
     return tuple(map(np.concatenate, zip(*examples, strict=True)))
 
 
@@ -79,6 +75,17 @@ def _volume_and_scale(rng: np.random.Generator) -> tuple[float, float]:
         points, scale = cities.log_uniform(rng, 3, 20000), cities.log_uniform(rng, 0.1, 100)
         if 0.3 < points / scale < 10000 * rng.random() ** 2:
             return points, scale
+
+
+class _Wavering(Veilgrid):
+    """Plans for more or less noise than there is, so that the network does not depend on one planner."""
+
+    def __init__(self, forecaster: TreeForecaster, caution: float) -> None:
+        super().__init__(forecaster.setting, forecaster)
+        self._caution = caution
+
+    def _regions(self, forecast: Forecast, protection: Protection) -> Ints:
+        return super()._regions(forecast, protection.at(protection.epsilon / self._caution))
 
 
 class _Recorder(TreeForecaster):

@@ -16,7 +16,6 @@ METHODS: dict[str, type[Method]] = {
     method.name: method
     for method in (
         Veilgrid,
-        Predicted,
         Paper,
         UniformGrid,
         AdaptiveGrid,
@@ -25,7 +24,9 @@ METHODS: dict[str, type[Method]] = {
         PrivTree,
         HB,
         Dawa,
+        Predicted,
         ForecastAlone,
         SmoothedGrid,
     )
 }
+PUBLISHABLE = {name: method for name, method in METHODS.items() if method.publishable}

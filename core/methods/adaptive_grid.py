@@ -16,6 +16,7 @@ class AdaptiveGrid(Baseline):
     """A coarse grid, whose regions are each cut finer according to their noisy count."""
 
     name, label = "ag", "AG"
+    headline = True
 
     def count(self, counts: Ints, curator: PreviewCurator) -> tuple[Partition, Array]:
         side, scale = len(counts), curator.protection.scale

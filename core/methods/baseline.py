@@ -16,6 +16,7 @@ class Baseline(Method):
     """A published method that reads exact counts and draws its own noise, so only a preview can run it."""
 
     private = True
+    rival = True
 
     def release(self, prepared: Any, curator: Curator) -> Release:
         counts = curator.exact()

@@ -15,6 +15,8 @@ class Paper(Method):
 
     name, label = "paper", "Paper"
     private = False
+    headline = True
+    learns = learns_exact_counts = True
     default_forecaster = "st-lstm"
 
     def release(self, prepared: Forecast, curator: Curator) -> Release:

@@ -15,6 +15,7 @@ class QuadOpt(Baseline):
     """A full quadtree, with a budget that grows by 2^(1/3) a level towards the leaves, and least squares."""
 
     name, label = "quad-opt", "Quad-opt"
+    headline = True
 
     def count(self, counts: Ints, curator: PreviewCurator) -> tuple[Partition, Array]:
         side = len(counts)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from veilgrid.core.answers.belief import Belief
 from veilgrid.core.answers.moments import median_count
@@ -18,7 +19,7 @@ class Release:
 
     Answers come from `belief` if there is one, else from `raster`, else from the noisy counts spread
     evenly. Publishable methods fill in `measurements`, whose final ones are the regions in the same
-    order, and `evidence`, which is for their own learning.
+    order, and `evidence`, which is for their own learning. `Method.step` adds what it had `prepared`.
     """
 
     partition: Partition
@@ -27,6 +28,7 @@ class Release:
     belief: Belief | None = None
     measurements: Measurements | None = None
     evidence: Evidence | None = None
+    prepared: Any = None
 
     @cached_property
     def density(self) -> Floats:

@@ -23,6 +23,8 @@ class SmoothedGrid(AdaptiveGrid):
     """Scales the running average of earlier maps to the new counts, then moves it towards each of them."""
 
     name, label = "ag-smoothed", "AG smoothed"
+    headline = rival = False
+    learns = True
     _average: _Average | None = None
 
     def prepare(self, when: datetime) -> _Average | None:

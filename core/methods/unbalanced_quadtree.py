@@ -12,7 +12,8 @@ class UnbalancedQuadtree(Baseline):
     """Splits until a node is empty or uniform. The borders follow exact counts, and so disclose them."""
 
     name, label = "unbalanced", "Unbalanced Quadtree"
-    private = False
+    private = rival = False
+    headline = True
 
     def count(self, counts: Ints, curator: PreviewCurator) -> tuple[Partition, Array]:
         sums = quadtree.node_sums(counts)

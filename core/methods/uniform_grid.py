@@ -15,6 +15,7 @@ class UniformGrid(Baseline):
     """One even grid of about N ε / 10 regions."""
 
     name, label = "ug", "UG"
+    headline = True
 
     def count(self, counts: Ints, curator: PreviewCurator) -> tuple[Partition, Array]:
         side, scale = len(counts), curator.protection.scale

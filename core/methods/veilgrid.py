@@ -22,6 +22,8 @@ class Veilgrid(Method):
     label = "Veilgrid"
     private = True
     publishable = True
+    headline = True
+    learns = True
     default_forecaster = "tree"
 
     def prepare(self, when: datetime) -> Forecast:
@@ -38,11 +40,10 @@ class Veilgrid(Method):
         posterior = Posterior(prepared, measurements, self.setting.support)
         partition = Partition.from_nodes(measurements.nodes[measurements.final], self.setting.side)
         noisy = measurements.noisy[measurements.final]
-        release = Release(partition, noisy, measurements=measurements, evidence=posterior.evidence())
-        return self._with_answers(release, posterior)
+        release = Release(partition, noisy, None, posterior.belief(), measurements, posterior.evidence())
+        return self.with_answers(prepared, release)
 
     def relearn(self, when: datetime, measurements: Measurements) -> None:
-        """Learns from a period that was released earlier, to rebuild a forecaster from a store."""
         assert self.forecaster
         posterior = Posterior(self.prepare(when), measurements, self.setting.support)
         self.forecaster.learn(when, posterior.evidence())
@@ -52,18 +53,18 @@ class Veilgrid(Method):
             return merging.decode(forecast.structure, self.setting.side)
         return planning.predict_regions(forecast, protection.scale, self.setting.period_hours)
 
-    def _with_answers(self, release: Release, posterior: Posterior) -> Release:
-        return replace(release, belief=posterior.belief())
-
 
 class Predicted(Veilgrid):
     """Measures the same way, and answers from the noisy counts alone."""
 
     name = "predicted"
     label = "Predicted partition"
+    headline = False
+    variant_of = Veilgrid.name
 
-    def _with_answers(self, release: Release, posterior: Posterior) -> Release:
-        return replace(release, raster=release.partition.spread(release.noisy, self.setting.support))
+    def with_answers(self, prepared: Forecast, release: Release) -> Release:
+        raster = release.partition.spread(release.noisy, self.setting.support)
+        return replace(release, raster=raster, belief=None)
 
 
 class ForecastAlone(Veilgrid):
@@ -71,7 +72,8 @@ class ForecastAlone(Veilgrid):
 
     name = "forecast"
     label = "Forecast alone"
-    publishable = False
+    publishable = headline = False
+    variant_of = Veilgrid.name
 
-    def _with_answers(self, release: Release, posterior: Posterior) -> Release:
-        return replace(release, raster=posterior.forecast.density())
+    def with_answers(self, prepared: Forecast, release: Release) -> Release:
+        return replace(release, raster=prepared.density(), belief=None)
