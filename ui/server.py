@@ -34,8 +34,7 @@ def given_paths() -> list[str]:
 
 
 def asset_url(name: str) -> str:
-    """Relative to the page, since a proxy may serve the app under any path."""
-    return f"./assets/{name}"
+    return f"{_base_path()}assets/{name}"
 
 
 def _base_path() -> str:
@@ -50,7 +49,7 @@ def asset_routes() -> list[Route]:
     def route(name: str, path: Path) -> Route:
         # An encoding keeps Streamlit from compressing five megabytes for a browser on the same machine.
         headers = {"Cache-Control": "no-cache"} | ({"Content-Encoding": "identity"} if _on_loopback() else {})
-        return Route(f"{_base_path()}assets/{name}", lambda _request: FileResponse(path, headers=headers))
+        return Route(asset_url(name), lambda _request: FileResponse(path, headers=headers))
 
     return [route(*asset) for asset in assets.items()]
 
