@@ -17,6 +17,7 @@ export function element(tag, properties = {}, ...children) {
 const ICONS = {
   rectangle: "M3 5h14v10H3z",
   polygon: "M10 3l7 5-3 9H5L3 7z",
+  undo: "M7 4L3 8l4 4M3 8h9a4 4 0 010 8H8",
   plus: "M10 4v12M4 10h12",
   minus: "M4 10h12",
   fit: "M3 7V3h4M13 3h4v4M17 13v4h-4M7 17H3v-4",

@@ -8,9 +8,11 @@ import { Timeline } from "./timeline.js";
 
 const HINTS = {
   rectangle: "Drag on the map. Esc cancels.",
-  polygon: "Click each corner, then the first again.",
+  polygon: "Click each corner, then the first again. Backspace takes one back.",
 };
 const RAISED_PITCH = 50;
+const ZOOMS = { minZoom: -2, maxZoom: 20 };
+const GESTURES = { doubleClickZoom: false, doubleClickDragZoom: false, touchRotate: true };
 
 class NightTile extends deck.BitmapLayer {
   static layerName = "NightTile";
@@ -31,6 +33,7 @@ class Maps {
       button(`Draw a ${name}`, () => this.sketch.choose(this.sketch.tool === name ? null : name), icon(name), text);
     this.tools = { rectangle: tool("rectangle", "Draw a rectangle"), polygon: tool("polygon", "Polygon") };
     this.tools.rectangle.className = "vg-main-tool";
+    this.undoButton = button("Undo", () => this.sketch.undo(), icon("undo"));
     this.hint = element("span", { class: "vg-hint" });
     this.raisedButton = button("3-D", () => this.raise(!this.raised), "3-D");
     this.streetsButton = button("Streets", () => this.send({ kind: "streets", on: !this.scene.tiles.on }), "Streets");
@@ -39,19 +42,25 @@ class Maps {
     const zoom = (steps) => () => this.look({ ...this.camera, zoom: this.camera.zoom + steps });
     const bar = element(
       "div", { class: "vg-bar" },
-      ...Object.values(this.tools), this.hint, this.streetsButton, this.raisedButton,
+      ...Object.values(this.tools), this.undoButton, this.hint, this.streetsButton, this.raisedButton,
       button("Zoom in", zoom(0.5), icon("plus")),
       button("Zoom out", zoom(-0.5), icon("minus")),
-      button("Show the whole area", () => this.look(this.wholeArea()), icon("fit")),
+      button("Show the whole area", () => this.look(null), icon("fit")),
     );
     this.canvas = element("canvas");
+    this.cue = button("See the answer", () => document.querySelector(".vg-figure")?.scrollIntoView({ block: "center" }), "Answer ↓");
+    this.cue.className = "vg-cue";
+    // The panes cover the canvas, so deck.gl listens on the stage that holds both.
     this.stage = element(
       "div",
-      { class: "vg-stage", tabindex: 0, oncontextmenu: (event) => event.preventDefault() },
-      this.canvas, ...this.panes.map(({ node }) => node), this.credit,
+      { class: "vg-stage deck-events-root", tabindex: 0, oncontextmenu: (event) => event.preventDefault() },
+      this.canvas, ...this.panes.map(({ node }) => node), this.credit, this.cue,
     );
-    const onkeydown = (event) => event.target.matches("select, input") || this.sketch.key(event);
-    this.node = element("div", { class: "vg-map", onkeydown }, bar, this.stage, this.timeline.node);
+    this.node = element("div", { class: "vg-map" }, bar, this.stage, this.timeline.node);
+    addEventListener("keydown", (event) => {
+      const typing = event.target.matches("textarea, input:not([type=range])");
+      if (this.node.isConnected && !typing) this.sketch.key(event, this.node.contains(event.target));
+    });
   }
 
   /** An action is sent again with each later one until Python has seen it, so that none is lost. */
@@ -65,6 +74,7 @@ class Maps {
   update({ data, parentElement, setStateValue }) {
     if (this.node.parentNode !== parentElement) {
       this.pending = [];
+      this.place = null;
       this.sketch.choose(null);
       this.timeline.play(false);
       parentElement.append(this.node);
@@ -85,22 +95,25 @@ class Maps {
     });
     this.timeline.update(scene.timeline, data.timeline, settled);
     for (const [name, tool] of Object.entries(this.tools)) tool.hidden = !scene.tools.includes(name);
+    this.undoButton.hidden = !scene.answered;
+    this.cue.hidden = !(scene.answered && scene.selected);
     this.streetsButton.hidden = !scene.tiles;
     this.streetsButton.ariaPressed = Boolean(scene.tiles?.on);
     whenChanged(this.canvas, [grid.id, theme, scene.backdrop, scene.tiles, scene.footprint], () => {
       this.ground = this.groundLayers(data.footprint);
     });
     this.deck ??= this.createDeck();
-    whenChanged(this.stage, [grid.id, views.length], () => {
-      this.cameraKey = `${grid.id} ${views.length}`;
+    whenChanged(this.stage, [this.frame, views.length], () => {
+      this.cameraKey = `${this.frame} ${views.length}`;
       const width = 100 / views.length;
       const view = ({ id }, index) =>
-        new deck.MapView({ id, x: `${index * width}%`, width: `${width}%`, controller: { doubleClickZoom: false } });
+        new deck.MapView({ id, x: `${index * width}%`, width: `${width}%`, controller: GESTURES });
       this.deck.setProps({ views: this.panes.slice(0, views.length).map(view) });
-      this.look(this.cameras.get(this.cameraKey) ?? this.wholeArea());
+      this.aim();
     });
     if (settled) this.sketch.update(scene.shapes, scene.selected);
     this.showTool(this.sketch.tool);
+    this.describe(this.place);
     if (!whenChanged(this.node, [views, this.canvas.shown], () => this.paint()) && !this.painting) this.announce();
   }
 
@@ -111,7 +124,8 @@ class Maps {
       deviceProps: { webgl: { antialias: false } },
       _pickable: false,
       layerFilter: ({ layer, viewport }) => !layer.id.startsWith("pane") || layer.id.startsWith(viewport.id),
-      onViewStateChange: ({ viewState }) => this.look(viewState),
+      onViewStateChange: ({ viewState }) => void (this.sketch.holding || this.look(viewState)),
+      onResize: () => this.aim(),
       onAfterRender: () => this.afterRender(),
       onError: (error) => {
         this.hint.textContent = "The map could not be drawn. It needs a browser with WebGL 2.";
@@ -125,6 +139,7 @@ class Maps {
     whenChanged(this.credit, [this.camera, viewports.map(({ width, height }) => [width, height])], () => {
       this.panes.forEach((pane, index) => pane.follow(viewports[index]));
       this.sketch.render();
+      this.describe(this.place);
       this.node.dataset.camera = JSON.stringify(this.camera);
     });
     if (this.painting) this.announce();
@@ -152,7 +167,7 @@ class Maps {
     const { grid, backdrop, tiles } = this.scene;
     const converter = new deck.JSONConverter({ configuration: { classes: { PathLayer: deck.PathLayer, SolidPolygonLayer: deck.SolidPolygonLayer } } });
     const layers = backdrop ? converter.convert(backdrop).layers : [];
-    this.credit.hidden = true;
+    this.credit.hidden = !tiles?.on;
     this.footprint = footprint && footprintTexture(footprint.getChild("strength").toArray(), grid.side, this.theme);
     return tiles?.on ? [this.streetLayer(tiles), ...layers] : layers;
   }
@@ -165,7 +180,6 @@ class Maps {
       data: url,
       maxZoom: 19,
       tileSize: 256,
-      onViewportLoad: (tiles) => (this.credit.hidden = !tiles.some(({ content }) => content)),
       onTileError: () => {}, // offline, the map does without streets
       renderSubLayers: ({ id, data, tile }) =>
         data && new Tile({ id, image: data, bounds: tile.boundingBox.flat(), desaturate: 1, opacity: 0.3 }),
@@ -180,10 +194,16 @@ class Maps {
     return { longitude, latitude, zoom, pitch: this.raised ? RAISED_PITCH : 0, bearing: 0 };
   }
 
-  look({ longitude, latitude, zoom, pitch, bearing }) {
-    this.camera = { longitude, latitude, zoom, pitch, bearing };
-    this.cameras.set(this.cameraKey, this.camera);
-    this.deck.setProps({ viewState: { ...this.camera, normalize: false, minZoom: -2, maxZoom: 20 } });
+  /** Keeps the user's camera for this area. With none, the map fits the area, whatever size it comes to have. */
+  look(camera) {
+    this.cameras.set(this.cameraKey, camera);
+    this.aim();
+  }
+
+  aim() {
+    const { longitude, latitude, zoom, pitch, bearing } = this.cameras.get(this.cameraKey) ?? this.wholeArea();
+    this.camera = { longitude, latitude, zoom: Math.min(Math.max(zoom, ZOOMS.minZoom), ZOOMS.maxZoom), pitch, bearing };
+    this.deck.setProps({ viewState: { ...this.camera, ...ZOOMS, normalize: false } });
   }
 
   raise(raised) {
@@ -195,10 +215,12 @@ class Maps {
   showTool(tool) {
     for (const [name, node] of Object.entries(this.tools)) node.ariaPressed = name === tool;
     this.stage.classList.toggle("vg-drawing", Boolean(tool));
+    this.undoButton.disabled = !(this.scene?.undoable || tool);
     this.hint.textContent = HINTS[tool] ?? this.scene?.hint ?? "";
   }
 
   describe(place) {
+    this.place = place;
     for (const pane of this.panes.slice(0, this.scene.views.length)) pane.describe(place, this.scene.grid);
   }
 }

@@ -31,7 +31,7 @@ _component = st.components.v2.component(
       const script = {{ src: "{asset_url("deck.js")}" }};
       loading ??= new Promise((onload) =>
         document.head.append(Object.assign(document.createElement("script"), script, {{ onload }})),
-      ).then(() => import(location.origin + "{asset_url("map.js")}"));
+      ).then(() => import(new URL("{asset_url("map.js")}", document.baseURI)));
       return (await loading).default(component);
     }}""",
     isolate_styles=False,
@@ -53,20 +53,25 @@ class MapState:
             case "view":
                 self.views[event["pane"]] = event["view"]
             case "rectangle" | "polygon":
-                self.shapes.add(polygon(event["points"]))
+                self.shapes.draw(polygon(event["points"]))
             case "move":
                 self.shapes.move(event["id"], polygon(event["points"]))
             case "select":
                 self.shapes.select(event["id"])
             case "delete":
                 self.shapes.delete(event["id"])
+            case "undo":
+                self.shapes.undo()
 
 
 @dataclass(frozen=True)
 class Timeline:
+    """`gaps` are the periods that do not begin where the one before them ends."""
+
     starts: pd.DatetimeIndex
     volume: Array
     index: int
+    gaps: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,11 @@ def show_map(
     hint: str = "",
     framed: bool = True,
 ) -> None:
-    """One map for each panel. `height` is a CSS length, and `framed` outlines the grid."""
+    """One map for each panel. `height` is a CSS length, and `framed` says that the grid is the area:
+    it is outlined, and shapes are questions about it.
+
+    `choices` are groups of views, as titles by key. The first group is buttons, and the rest go under "More".
+    """
     data: dict[str, Any] = {f"pane{index}": _table(panel) for index, panel in enumerate(panels)}
     scene = {
         "grid": _describe_grid(grid),
@@ -105,9 +114,11 @@ def show_map(
                 "movable": shape.movable,
                 "rectangle": shape.is_rectangle,
             }
-            for shape in (shapes.by_id.values() if shapes else ())
+            for shape in sorted(shapes.by_id.values() if shapes else (), key=lambda s: -s.geometry.area)
         ],
         "selected": shapes and shapes.selected and shapes.selected.id,
+        "answered": framed and shapes is not None,
+        "undoable": shapes and shapes.undoable,
         "backdrop": _demo_backdrop() if ground.synthetic else None,
         "tiles": None if ground.synthetic else _tiles(),
         "tools": tools,
@@ -123,7 +134,7 @@ def show_map(
         clock = timeline.starts.tz_localize(None).as_unit("ms").asi8.astype(float)
         volume = timeline.volume.astype(np.float32)
         data["timeline"] = pa.table({"clock": clock, "volume": volume})
-        scene["timeline"] = {"index": timeline.index, "id": zlib.crc32(volume.data)}
+        scene["timeline"] = {"index": timeline.index, "id": zlib.crc32(volume.data), "gaps": timeline.gaps}
     _component(
         key="map", data=data | {"scene": json.dumps(scene)}, on_actions_change=lambda: _receive(on_event)
     )

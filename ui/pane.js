@@ -1,6 +1,7 @@
 // One of the maps that share a camera: its view selector, legend, scale bar and tooltip.
 
 import { Regions, gradient } from "./cells.js";
+import { Chooser } from "./chooser.js";
 import { element, whenChanged } from "./dom.js";
 
 const GEOMETRY = new Set(["x0", "y0", "x1", "y1", "shade"]);
@@ -11,10 +12,7 @@ export class Pane {
   constructor(map, index) {
     this.map = map;
     this.id = `pane${index}`;
-    this.select = element("select", {
-      "aria-label": index ? "Right map" : "Left map",
-      onchange: () => map.send({ kind: "view", pane: index, view: this.select.value }),
-    });
+    this.chooser = new Chooser(index ? "Right map" : "Left map", (view) => map.send({ kind: "view", pane: index, view }));
     this.badge = element("span");
     this.note = element("div", { class: "vg-note" });
     this.legend = element("div", { class: "vg-legend" });
@@ -22,15 +20,17 @@ export class Pane {
     this.tooltip = element("div", { class: "vg-tooltip", role: "tooltip", hidden: "" });
     this.overlay = element("svg", {
       class: "vg-overlay",
-      onpointerdown: (event) => map.sketch.press(event, this),
+      onpointerdown: (event) => this.viewport && map.sketch.press(event, this),
       onpointermove: (event) => {
+        if (!this.viewport) return;
         map.sketch.hover(event, this);
         map.describe(event.buttons ? null : this.lonLat(event));
       },
-      onpointerleave: () => map.describe(null),
+      // A finger leaves as it lifts, so what it tapped stays on show.
+      onpointerleave: (event) => event.pointerType === "touch" || map.describe(null),
     });
     const stop = (event) => event.stopPropagation();
-    const heading = element("div", { class: "vg-heading", onpointerdown: stop }, this.select, this.badge, this.note);
+    const heading = element("div", { class: "vg-heading", onpointerdown: stop }, this.chooser.node, this.badge, this.note);
     this.node = element("div", { class: "vg-pane" }, this.overlay, heading, this.legend, this.scale, this.tooltip);
   }
 
@@ -46,12 +46,8 @@ export class Pane {
   update(view, table, { grid, choices }, theme, settled) {
     this.view = view;
     this.regions = new Regions(table, grid.side);
-    whenChanged(this.select, choices, () => {
-      const options = (views) => Object.entries(views).map(([value, title]) => element("option", { value }, title));
-      this.select.replaceChildren(...Object.entries(choices).map(([label, views]) => element("optgroup", { label }, ...options(views))));
-      this.select.hidden = this.select.length < 2;
-    });
-    if (settled) this.select.value = view.key;
+    this.chooser.offer(choices);
+    if (settled) this.chooser.mark(view.key);
     this.badge.textContent = view.badge;
     this.badge.className = `vg-badge ${view.raw ? "vg-raw" : ""}`;
     this.note.textContent = view.note;

@@ -8,7 +8,7 @@ import shapely
 import streamlit as st
 
 from veilgrid.core.space.grid import Grid
-from veilgrid.core.viewing.drawing import Drawing, rectangle
+from veilgrid.core.viewing.drawing import Drawing, typed_rectangle
 from veilgrid.ui.widgets import action, bound, show_refusal
 
 EDGES = ("West", "South", "East", "North")
@@ -31,9 +31,15 @@ def shape_tools(shapes: Drawing, grid: Grid, read_districts: ReadDistricts | Non
                 label_visibility="collapsed",
                 max_chars=80,
             )
-            st.button("Delete", icon=":material/delete:", on_click=shapes.delete, args=(selected.id,))
+            st.button(
+                "Delete",
+                f"delete {selected.id}",
+                icon=":material/delete:",
+                on_click=action(shapes.delete),
+                args=(selected.id,),
+            )
         menu = st.popover(
-            "Shapes" if selected else "Type bounds or add shapes", key="shape menu", on_change="rerun"
+            "Shapes" if shapes.by_id else "Type bounds or add shapes", key="shape menu", on_change="rerun"
         )
     if menu.open:
         with menu:
@@ -42,13 +48,13 @@ def shape_tools(shapes: Drawing, grid: Grid, read_districts: ReadDistricts | Non
 
 
 def _menu(shapes: Drawing, grid: Grid, read_districts: ReadDistricts | None) -> None:
-    if shapes.selected and len(shapes.by_id) > 1:
+    if len(shapes.by_id) > bool(shapes.selected):
         names = {shape.id: shape.name for shape in shapes.by_id.values()}
         bound(
             st.selectbox,
             "Selected shape",
             "selected",
-            shapes.selected.id,
+            shapes.selected and shapes.selected.id,
             shapes.select,
             options=names,
             format_func=names.get,
@@ -81,17 +87,18 @@ def _menu(shapes: Drawing, grid: Grid, read_districts: ReadDistricts | None) -> 
                 "application/geo+json",
                 on_click="ignore",
             )
-            st.button("Delete all", on_click=shapes.clear)
+            st.button("Delete all", on_click=action(shapes.delete_all))
 
 
 def _add_typed(shapes: Drawing, grid: Grid) -> None:
     st.session_state["shape menu"] = False
-    shapes.add(rectangle(*(st.session_state[f"typed {edge} {grid}"] for edge in EDGES)))
+    shapes.draw(typed_rectangle(grid, *(st.session_state[f"typed {edge} {grid}"] for edge in EDGES)))
 
 
 def _add_districts(shapes: Drawing, read_districts: ReadDistricts) -> None:
     upload = st.session_state["districts"]
     if upload:
+        st.session_state["shape menu"] = False  # or it would cover a refusal
         with TemporaryDirectory() as folder:
             path = Path(folder, Path(upload.name).name)
             path.write_bytes(upload.getvalue())
@@ -99,5 +106,4 @@ def _add_districts(shapes: Drawing, read_districts: ReadDistricts) -> None:
         # A rerun during the reading calls this a second time.
         if upload.file_id != st.session_state.get("districts added"):
             st.session_state["districts added"] = upload.file_id
-            shapes.add_districts(districts)
-            st.session_state["shape menu"] = False
+            shapes.load(districts)

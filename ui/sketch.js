@@ -2,137 +2,193 @@
 
 import { element } from "./dom.js";
 
-const CLICK_PIXELS = 4;
-const CLOSING_PIXELS = 9;
+const CLICK_PIXELS = { mouse: 4, pen: 6, touch: 10 };
+const CLOSING_PIXELS = { mouse: 9, pen: 12, touch: 20 };
+const LARGE = 0.6; // a drag inside a shape that spans more of the pane than this pans the map
+const MOST_NAMED = 20;
 
 const corners = ([x0, y0], [x1, y1]) => [[x0, y0], [x1, y0], [x1, y1], [x0, y1]];
 const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
+const extent = (points, axis) => Math.max(...points.map((point) => point[axis])) - Math.min(...points.map((point) => point[axis]));
 
 export class Sketch {
-  /** `map` gives the panes, their viewports, `send`, and `showTool`. */
+  /** `map` gives the panes, their viewports, `send`, `describe` and `showTool`. */
   constructor(map) {
     this.map = map;
     this.shapes = [];
+    this.placed = [];
   }
 
+  /** Whether the pointer is drawing or moving a shape, so that the camera must keep still. */
+  get holding() {
+    return Boolean(this.gesture?.holds);
+  }
+
+  /** The largest come first, so that one inside another lies on top. */
   update(shapes, selected) {
-    if (this.dragging) return;
+    if (this.holding) return;
     [this.shapes, this.selected] = [shapes, selected];
     if (!this.tool) this.draft = null;
     this.render();
   }
 
   choose(tool) {
-    [this.tool, this.draft] = [tool, null];
+    this.gesture?.cancel();
+    [this.tool, this.draft, this.placed] = [tool, null, []];
     this.map.showTool(tool);
     this.render();
   }
 
   press(event, pane) {
+    if (!event.isPrimary) return this.gesture?.end(); // a second finger makes it a pinch
     if (event.button !== 0) return;
-    const shape = this.shapes.find(({ id }) => id === event.target.closest("[data-shape]")?.dataset.shape);
-    if (this.tool === "polygon") this.addCorner(event, pane);
+    const under = document.elementsFromPoint(event.clientX, event.clientY);
+    const grip = under.find((node) => node.matches(".vg-grip"));
+    const id = under.find((node) => node.dataset.shape)?.dataset.shape;
+    const click = () => (id && id !== this.selected ? this.select(id) : this.map.describe(pane.lonLat(event)));
+    if (this.tool === "polygon") this.follow(event, pane, { click: () => this.addCorner(event, pane) });
     else if (this.tool) this.drawRectangle(event, pane);
-    else if (shape?.movable) this.edit(event, pane, shape, event.target.dataset.corner);
-    else if (shape) this.drag(event, pane, null, (moved) => moved || this.select(shape));
+    else this.follow(event, pane, { click, ...(grip && this.editing(event, pane, grip.dataset.corner)) });
   }
 
   hover(event, pane) {
-    if (this.tool !== "polygon" || !this.draft) return;
-    this.draft.splice(-1, 1, pane.lonLat(event));
-    this.render();
+    if (this.placed.length) this.outline(this.placed, pane.lonLat(event));
   }
 
-  key(event) {
+  /** Only with the focus on the map does a key delete anything. */
+  key(event, focused) {
     if (event.key === "Escape") this.choose(null);
-    if (event.key === "Enter" && this.tool === "polygon") this.closePolygon();
-    if (["Delete", "Backspace"].includes(event.key) && this.selected) this.map.send({ kind: "delete", id: this.selected });
+    else if (event.key.toLowerCase() === "z" && (event.ctrlKey || event.metaKey) && !event.shiftKey) this.undo();
+    else if (!focused) return;
+    else if (event.key === "Enter" && this.placed.length) {
+      event.preventDefault();
+      this.closePolygon();
+    } else if (["Delete", "Backspace"].includes(event.key)) {
+      if (this.tool) this.outline(this.placed.slice(0, -1));
+      else if (this.selected && !this.gesture && !event.repeat) this.map.send({ kind: "delete", id: this.selected });
+    }
   }
 
-  select(shape) {
-    if (shape.id !== this.selected) this.map.send({ kind: "select", id: shape.id });
+  undo() {
+    if (this.placed.length) this.outline(this.placed.slice(0, -1));
+    else if (this.tool || this.gesture) this.choose(null);
+    else this.map.send({ kind: "undo" });
   }
 
-  /** Follows the pointer until it lifts. With no `move`, the map pans as usual. */
-  drag(start, pane, move, finish) {
-    if (move) start.stopPropagation();
+  select(id) {
+    this.selected = id;
+    this.map.send({ kind: "select", id });
+  }
+
+  /** Follows a pointer until it lifts, which is a `click` or a `drop`. With no `move`, the map pans as usual. */
+  follow(start, pane, { click, move, drop, revert }) {
+    this.gesture?.end();
     const listening = new AbortController();
-    const moved = (event) => distance(pane.pixel(start), pane.pixel(event)) > CLICK_PIXELS;
-    const follow = (event) => {
-      if (move && moved(event)) move(pane.lonLat(event));
+    const on = (type, listener) => addEventListener(type, listener, { signal: listening.signal });
+    let [moved, cancelled] = [false, false];
+    const cancel = () => {
+      if (!cancelled) revert?.();
+      cancelled = true;
       this.render();
     };
-    const lift = (event) => {
+    const end = (outcome = cancel) => {
       listening.abort();
-      follow(event);
-      this.dragging = false;
-      finish(event.type === "pointerup" && moved(event));
+      this.gesture = null;
+      if (!cancelled) outcome();
+      this.render();
     };
-    this.dragging = true;
-    addEventListener("pointermove", follow, { signal: listening.signal });
-    for (const type of ["pointerup", "pointercancel"]) addEventListener(type, lift, { signal: listening.signal });
+    this.gesture = { holds: Boolean(move), cancel, end };
+    on("pointermove", (event) => {
+      moved ||= distance(pane.pixel(start), pane.pixel(event)) > (CLICK_PIXELS[start.pointerType] ?? CLICK_PIXELS.mouse);
+      if (!move || !moved || cancelled) return;
+      move(pane.lonLat(event));
+      this.render();
+    });
+    on("pointerup", () => end(moved ? drop : click));
+    on("pointercancel", () => end());
   }
 
   drawRectangle(event, pane) {
     const anchor = pane.lonLat(event);
-    this.drag(event, pane, (at) => (this.draft = corners(anchor, at)), (moved) => moved && this.finish("rectangle", this.draft));
+    this.follow(event, pane, {
+      move: (at) => (this.draft = corners(anchor, at)),
+      drop: () => this.finish("rectangle", this.draft),
+      revert: () => (this.draft = null),
+    });
   }
 
   addCorner(event, pane) {
-    event.stopPropagation();
-    const placed = this.draft?.slice(0, -1) ?? [];
-    const near = (corner) => distance(pane.viewport.project(corner), pane.pixel(event)) < CLOSING_PIXELS;
-    if (placed.length && (near(placed[0]) || near(placed.at(-1)))) return this.closePolygon();
-    this.draft = [...placed, pane.lonLat(event), pane.lonLat(event)];
+    const { placed } = this;
+    const reach = CLOSING_PIXELS[event.pointerType] ?? CLOSING_PIXELS.mouse;
+    const near = (corner) => distance(pane.viewport.project(corner), pane.pixel(event)) < reach;
+    if (placed.length && (near(placed[0]) || near(placed.at(-1)))) this.closePolygon();
+    else this.outline([...placed, pane.lonLat(event)]);
+  }
+
+  /** Shows a polygon's corners so far, with the pointer as the next. */
+  outline(placed, ...pointer) {
+    this.placed = placed;
+    this.draft = placed.length ? [...placed, ...pointer] : null;
     this.render();
   }
 
   closePolygon() {
-    if (this.draft?.length > 3) this.finish("polygon", this.draft.slice(0, -1));
+    if (this.placed.length >= 3) this.finish("polygon", this.placed);
   }
 
   /** The draft stays on show until the server's shape replaces it. */
   finish(kind, points) {
-    this.tool = null;
+    [this.tool, this.draft, this.placed] = [null, points, []];
     this.map.showTool(null);
     this.map.send({ kind, points });
   }
 
-  edit(event, pane, shape, corner) {
+  /** How a drag moves the selected shape, or one corner of it. */
+  editing(event, pane, corner) {
+    const shape = this.shapes.find(({ id }) => id === this.selected);
     const [ring] = shape.rings;
     const from = pane.lonLat(event);
     const reshape = (at) => {
       if (corner === undefined) return ring.map(([x, y]) => [x + at[0] - from[0], y + at[1] - from[1]]);
-      return shape.rectangle ? corners(ring[(Number(corner) + 2) % 4], at) : ring.with(Number(corner), at);
+      return shape.rectangle && ring.length === 4 ? corners(ring[(Number(corner) + 2) % 4], at) : ring.with(Number(corner), at);
     };
-    this.drag(event, pane, (at) => (shape.rings = [reshape(at)]), (moved) =>
-      moved ? this.map.send({ kind: "move", id: shape.id, points: shape.rings[0] }) : this.select(shape),
-    );
+    return {
+      move: (at) => (shape.rings = [reshape(at)]),
+      drop: () => this.map.send({ kind: "move", id: shape.id, points: shape.rings[0] }),
+      revert: () => (shape.rings = [ring]),
+    };
   }
 
   render() {
     for (const pane of this.map.panes.filter(({ viewport }) => viewport)) {
       const project = (ring) => ring.map((point) => pane.viewport.project(point).slice(0, 2));
-      const outline = (rings) => rings.map((ring) => `M${project(ring).join("L")}z`).join("");
-      const group = (shape) => {
-        const chosen = shape.id === this.selected;
-        const d = outline(shape.rings);
-        const points = project(shape.rings[0]);
-        const [x, y] = points.reduce((top, point) => (point[1] + point[0] / 100 < top[1] + top[0] / 100 ? point : top));
-        const handles = points.map(([cx, cy], corner) => element("circle", { cx, cy, r: 4, "data-corner": corner }));
+      const path = (rings, properties) =>
+        element("path", { d: rings.map((ring) => `M${project(ring).join("L")}z`).join(""), ...properties });
+      const dots = (ring, properties) => project(ring).map(([cx, cy], corner) => element("circle", { cx, cy, r: 4, ...properties(corner) }));
+      const group = ({ id, name, rings }) => {
+        const named = id === this.selected || this.shapes.length <= MOST_NAMED;
+        const [x, y] = project(rings[0]).reduce((top, point) => (point[1] + point[0] / 100 < top[1] + top[0] / 100 ? point : top));
         return element(
-          "g", { "data-shape": shape.id, class: `${chosen ? "vg-chosen" : ""} ${shape.movable ? "vg-movable" : ""}` },
-          chosen || shape.movable ? element("path", { d, class: "vg-halo" }) : "",
-          element("path", { d }),
-          chosen || shape.movable ? element("text", { x, y: y - 8 }, shape.name) : "",
-          ...(chosen && shape.movable ? handles : []),
+          "g", { class: id === this.selected ? "vg-chosen" : "" },
+          named ? path(rings, { class: "vg-halo" }) : "",
+          path(rings, { "data-shape": id }),
+          named ? element("text", { x, y: y - 8 }, name) : "",
         );
       };
-      const onTop = (shape) => Number(shape.movable) + Number(shape.id === this.selected);
+      const grips = ({ rings: [ring] }) => {
+        const large = [pane.viewport.width, pane.viewport.height].some((size, axis) => extent(project(ring), axis) > LARGE * size);
+        return [
+          path([ring], { class: `vg-grip ${large ? "vg-large" : ""}` }),
+          ...dots(ring, () => ({})),
+          ...dots(ring, (corner) => ({ class: "vg-grip", "data-corner": corner })),
+        ];
+      };
       pane.overlay.replaceChildren(
-        this.map.scene.framed ? element("path", { class: "vg-frame", d: outline([this.map.frame]) }) : "",
-        ...this.shapes.toSorted((a, b) => onTop(a) - onTop(b)).map(group),
-        this.draft ? element("path", { class: "vg-draft", d: outline([this.draft]) }) : "",
+        this.map.scene.framed ? path([this.map.frame], { class: "vg-frame" }) : "",
+        ...this.shapes.map(group),
+        ...this.shapes.filter(({ id, movable }) => movable && id === this.selected).flatMap(grips),
+        this.draft ? path([this.draft], { class: "vg-draft" }) : "",
+        ...dots(this.placed, () => ({})),
       );
     }
   }

@@ -13,13 +13,14 @@ export class Timeline {
     this.send = send;
     this.label = element("output", { class: "vg-when" });
     this.volume = element("path");
+    this.gaps = element("path", { class: "vg-gaps" });
     this.slider = element("input", {
       type: "range", min: 0, "aria-label": "Period",
       oninput: () => this.go(this.index, { quietly: this.waiting }),
       onchange: () => this.go(this.index),
     });
     this.playButton = button("Play", () => this.play(!this.playing), icon("play"));
-    this.chart = element("svg", { preserveAspectRatio: "none" }, this.volume);
+    this.chart = element("svg", { preserveAspectRatio: "none" }, this.volume, this.gaps);
     this.node = element(
       "div", { class: "vg-timeline" },
       this.playButton,
@@ -63,7 +64,7 @@ export class Timeline {
     const draggedOn = this.waiting && this.index !== this.asked;
     this.clock = table.getChild("clock").toArray();
     this.slider.max = this.clock.length - 1;
-    whenChanged(this.chart, timeline.id, () => this.drawVolume(table.getChild("volume").toArray()));
+    whenChanged(this.chart, [timeline.id, timeline.gaps], () => this.drawVolume(table.getChild("volume").toArray(), timeline.gaps));
     if (!settled) return;
     [this.asked, this.waiting] = [timeline.index, false];
     this.go(draggedOn ? this.index : timeline.index);
@@ -73,7 +74,7 @@ export class Timeline {
     }
   }
 
-  drawVolume(volume) {
+  drawVolume(volume, gaps) {
     const width = Math.ceil(volume.length / BARS);
     const bars = Array.from({ length: Math.ceil(volume.length / width) }, (_, bar) =>
       Math.max(0, ...volume.subarray(bar * width, (bar + 1) * width)),
@@ -81,5 +82,6 @@ export class Timeline {
     const top = Math.max(1, ...bars);
     this.chart.setAttribute("viewBox", `0.5 0 ${bars.length - 1} 1`);
     this.volume.setAttribute("d", `M0 1${bars.map((bar) => `V${1 - bar / top}h1`).join("")}V1z`);
+    this.gaps.setAttribute("d", gaps.map((index) => `M${index / width} 0V1`).join(""));
   }
 }

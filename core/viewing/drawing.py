@@ -2,19 +2,23 @@
 
 import json
 import math
+from collections import deque
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, count
 
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from veilgrid.core.arrays import Bools
+from veilgrid.core.answers.places import Boxes
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.viewing.laid_shape import LaidShape, is_rectangle
 
 MAX_SHAPES = 500
+MAX_CORNERS = 200  # of a shape that is drawn or edited by hand
+_UNDO_STEPS = 50
 
 
 @dataclass(eq=False)
@@ -24,18 +28,23 @@ class Shape:
     id: str
     name: str
     geometry: shapely.Geometry
-    movable: bool = True
-    _place: LaidShape | None = field(default=None, init=False, repr=False)
+    _place: LaidShape | None = field(default=None, repr=False)
 
-    def place(self, grid: Grid, support: Bools | None = None) -> LaidShape:
+    def place(self, grid: Grid) -> LaidShape:
         """The same object for as long as the grid is, since answers are remembered by it."""
         if self._place is None or self._place.grid != grid:
-            self._place = LaidShape(grid, self.geometry, support)
+            self._place = LaidShape(grid, self.geometry)
         return self._place
 
     @cached_property
     def is_rectangle(self) -> bool:
         return is_rectangle(self.geometry)
+
+    @cached_property
+    def movable(self) -> bool:
+        """Whether it could have been drawn: one outline, of few enough corners."""
+        rings = shapely.get_rings(shapely.get_parts(self.geometry))
+        return len(rings) == 1 and len(rings[0].coords) <= MAX_CORNERS + 1
 
     @cached_property
     def rings(self) -> list[list[list[float]]]:
@@ -45,41 +54,70 @@ class Shape:
         return [shapely.get_coordinates(ring)[:-1].tolist() for ring in rings]
 
 
-@dataclass
 class Drawing:
-    by_id: dict[str, Shape] = field(default_factory=dict)
-    selected: Shape | None = None
-    _added: int = 0
+    """No two shapes have one name. What the user does can be undone, but not `add` or `clear`."""
 
-    def add(self, geometry: shapely.Geometry, name: str = "", *, movable: bool = True) -> None:
-        self._require_room(1)
+    def __init__(self, most: int = MAX_SHAPES) -> None:
+        self._most = most
+        self.clear()
+
+    def clear(self) -> None:
+        self.by_id: dict[str, Shape] = {}
+        self.selected: Shape | None = None
+        self._added = 0
+        self._earlier: deque[tuple[dict[str, Shape], Shape | None]] = deque(maxlen=_UNDO_STEPS)
+
+    def add(self, geometry: shapely.Geometry, name: str = "") -> None:
         self._added += 1
         number = str(self._added)
-        name = name or f"{'Rectangle' if is_rectangle(geometry) else 'Polygon'} {number}"
-        self._put(Shape(number, name, geometry, movable))
+        name = name.strip() or f"{'Rectangle' if is_rectangle(geometry) else 'Polygon'} {number}"
+        self._put(Shape(number, self._unused(name, number), geometry))
 
-    def add_districts(self, districts: list[tuple[str, shapely.Geometry]]) -> None:
-        self._require_room(len(districts))
-        for name, geometry in districts:
-            self.add(geometry, name, movable=False)
+    def draw(self, geometry: shapely.Geometry) -> None:
+        self.load([("", geometry)])
+
+    def load(self, shapes: list[tuple[str, shapely.Geometry]]) -> None:
+        if len(self.by_id) + len(shapes) > self._most:
+            raise VeilgridError(
+                f"The map holds at most {self._most} shapes, and this would make "
+                f"{len(self.by_id) + len(shapes):,}."
+            )
+        self._checkpoint()
+        for name, geometry in shapes:
+            self.add(geometry, name)
 
     def select(self, shape_id: str) -> None:
         self.selected = self.by_id.get(shape_id, self.selected)
 
     def move(self, shape_id: str, geometry: shapely.Geometry) -> None:
-        if shape_id in self.by_id:
-            self._put(replace(self.by_id[shape_id], geometry=geometry))
+        if shape := self.by_id.get(shape_id):
+            self._checkpoint()
+            self._put(Shape(shape_id, shape.name, geometry))
 
     def rename(self, shape_id: str, name: str) -> None:
         if shape_id in self.by_id and name.strip():
-            self.by_id[shape_id].name = name.strip()
+            self._checkpoint()
+            self._put(replace(self.by_id[shape_id], name=self._unused(name.strip(), shape_id)))
 
     def delete(self, shape_id: str) -> None:
-        if self.by_id.pop(shape_id, None) is self.selected:
-            self.selected = next(reversed(self.by_id.values()), None)
+        """No other shape is selected in its place, so that a second press deletes nothing."""
+        if shape_id in self.by_id:
+            self._checkpoint()
+            if self.by_id.pop(shape_id) is self.selected:
+                self.selected = None
 
-    def clear(self) -> None:
-        self.by_id, self.selected, self._added = {}, None, 0
+    def delete_all(self) -> None:
+        if self.by_id:
+            self._checkpoint()
+            self.by_id, self.selected = {}, None
+
+    @property
+    def undoable(self) -> bool:
+        return bool(self._earlier)
+
+    def undo(self) -> None:
+        if self._earlier:
+            self.by_id, self.selected = self._earlier.pop()
 
     def to_geojson(self) -> str:
         features = [
@@ -95,15 +133,17 @@ class Drawing:
     def _put(self, shape: Shape) -> None:
         self.by_id[shape.id] = self.selected = shape
 
-    def _require_room(self, more: int) -> None:
-        if len(self.by_id) + more > MAX_SHAPES:
-            raise VeilgridError(
-                f"The map holds at most {MAX_SHAPES} shapes. `veilgrid query` takes any number."
-            )
+    def _checkpoint(self) -> None:
+        self._earlier.append((dict(self.by_id), self.selected))
+
+    def _unused(self, name: str, shape_id: str) -> str:
+        taken = {shape.name for shape in self.by_id.values() if shape.id != shape_id}
+        variants = chain([name], (f"{name} ({number})" for number in count(2)))
+        return next(variant for variant in variants if variant not in taken)
 
 
 def rectangle(west: float, south: float, east: float, north: float) -> shapely.Geometry:
-    """From typed bounds, in which west greater than east means across the antimeridian."""
+    """From bounds in which west greater than east means across the antimeridian."""
     if not (-90 <= south < north <= 90 and -180 <= west <= 180 and -180 <= east <= 180 and west != east):
         raise VeilgridError(
             "Give two different longitudes from -180 to 180, and a south that is below north."
@@ -111,9 +151,24 @@ def rectangle(west: float, south: float, east: float, north: float) -> shapely.G
     return shapely.box(west, south, east + 360 * (east < west), north)
 
 
+def typed_rectangle(grid: Grid, west: float, south: float, east: float, north: float) -> shapely.Geometry:
+    """It may cross the antimeridian only as the area does: any other way round the world is a slip."""
+    typed = rectangle(west, south, east, north)
+    try:
+        Boxes.of(grid, (west, south, east, north))
+    except VeilgridError:
+        raise VeilgridError(f"West ({west:g}) lies east of East ({east:g}). Are they swapped?") from None
+    return typed
+
+
 def polygon(corners: ArrayLike) -> shapely.Geometry:
     """From corners drawn on the map."""
-    drawn = shapely.Polygon(np.round(np.asarray(corners, float), 6))
+    points = np.round(np.asarray(corners, float), 6)
+    if not 3 <= len(points) <= MAX_CORNERS:
+        raise VeilgridError(f"A shape needs from 3 to {MAX_CORNERS} corners.")
+    if not (np.abs(points) <= (360, 90)).all():
+        raise VeilgridError("That shape runs off the edge of the world.")
+    drawn = shapely.Polygon(points)
     if not drawn.is_valid:
         raise VeilgridError("A shape needs some area, and edges that do not cross.")
     return drawn

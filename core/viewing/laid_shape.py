@@ -1,6 +1,6 @@
 """A drawn shape laid on a grid."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import shapely
@@ -27,11 +27,28 @@ class LaidShape:
         return bool(np.abs(corners / self.grid.side - 0.5).max() > 0.5 + 1e-9)
 
     @cached_property
+    def outside(self) -> bool:
+        """Whether it has no part in the area, and so no answer: not even 0."""
+        return bool(self.laid.outside()[0])
+
+    @property
+    def note(self) -> str:
+        """For a table of answers: why this one is blank, or is for only part of the shape."""
+        if self.outside:
+            return "outside the area"
+        return "only the part inside the area" if self.spills else ""
+
+    @property
     def cover(self) -> Floats:
         """A raster of how much of each cell lies inside."""
-        from veilgrid.core.space.coverage import cover
+        return _cover(self)
 
-        return cover(self.grid, self.geometry)
+
+@lru_cache(2)  # each is as large as the grid
+def _cover(shape: LaidShape) -> Floats:
+    from veilgrid.core.space.coverage import cover
+
+    return cover(shape.grid, shape.geometry)
 
 
 def is_rectangle(geometry: shapely.Geometry) -> bool:
