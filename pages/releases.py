@@ -1,19 +1,18 @@
 """The viewer's only page: a store's releases, for the public."""
 
-import logging
+from collections.abc import Hashable
+from typing import Any
 
-import pandas as pd
+import numpy as np
 import streamlit as st
 
+from veilgrid.api.stores import guarantee, open_store
 from veilgrid.core.demo import DEMO_BOUNDS
-from veilgrid.core.errors import VeilgridError
 from veilgrid.core.querying.statement import describe_store
-from veilgrid.core.store.guarantee import describe_guarantee
-from veilgrid.core.store.published import PublishedPeriod
 from veilgrid.core.store.store import Store
-from veilgrid.core.viewing.drawing import Drawing, Shape
-from veilgrid.core.viewing.releases import NOISY, Releases
-from veilgrid.core.viewing.task import Task
+from veilgrid.core.viewing.drawing import Drawing
+from veilgrid.core.viewing.releases import NOISY, Releases, discreetly
+from veilgrid.core.viewing.visit import MAX_VISITOR_SHAPES, Visit
 from veilgrid.ui import charts
 from veilgrid.ui.map import Ground, MapState, Timeline, show_map
 from veilgrid.ui.server import given_paths
@@ -24,102 +23,99 @@ from veilgrid.ui.widgets import chart_when_done, csv_button, facts, figures, liv
 _GUIDE = """
 ##### How many were here?
 Press **Draw a rectangle**, then drag on the map. Counts carry noise that protects individuals, so each answer
-comes with a range that holds the truth nine times in ten.
+is an estimate, with a 90% interval.
 """
 
 
 def page() -> None:
-    try:
-        _show(_releases())
-    except VeilgridError as error:
-        logging.getLogger(__name__).error("%s", error)  # it may name the server's files
-        say("The releases cannot be read just now.")
-
-
-def _releases() -> Releases:
-    store = Store(next(iter(given_paths()), ""))
-    return _shared(store.path.as_posix(), store.end().isoformat())
-
-
-@st.cache_resource(
-    max_entries=1, show_spinner="Reading the releases…", on_release=lambda releases: releases.summing.stop()
-)
-def _shared(path: str, end: str) -> Releases:
-    """Made anew when `end` shows that periods have been added."""
-    return Releases(Store(path))
-
-
-def _show(releases: Releases) -> None:
-    store, epsilon = releases.store, releases.store.parameters.epsilon
+    with discreetly():
+        store = open_store(next(iter(given_paths()), ""))
+        edition = store.identity.id, len(store.periods())
+        releases = _shared(edition, store)
     state = remember(
         "viewer map",
         store.identity.id,
-        lambda: MapState([next(iter(releases.views))], releases.busiest_recent),
+        lambda: MapState([next(iter(releases.views))], shapes=Drawing(MAX_VISITOR_SHAPES)),
     )
-    index = min(max(state.period, 0), len(releases.starts) - 1)
     key = state.views[0] if state.views[0] in releases.views else NOISY
-    main, side = split(380)
+    # The period is kept as a time, since filling a gap renumbers those after it.
+    starts = releases.starts
+    shown = st.session_state.setdefault("viewer period", starts[releases.busiest_recent])
+    index = min(int(starts.searchsorted(shown)), len(starts) - 1)
+
+    def on_event(event: dict[str, Any]) -> None:
+        state.apply(event)
+        if event["kind"] == "period":
+            st.session_state["viewer period"] = starts[np.clip(state.period, 0, len(starts) - 1)]
+
+    main, side = split(356)
     with main:
         show_map(
             store.grid,
             [releases.panel(key, index)],
-            state.apply,
+            on_event,
             ground=Ground(synthetic=store.grid.bounds == DEMO_BOUNDS),
             height="calc(100vh - 76px)",
             choices={"Show": releases.views},
-            timeline=Timeline(releases.starts, releases.volume, index),
+            timeline=Timeline(starts, releases.volume, index, np.flatnonzero(releases.after_gap).tolist()),
             shapes=state.shapes,
             tools=("rectangle", "polygon"),
-            hint=f"Differentially private: ε = {epsilon:g} a period, for each {store.parameters.unit}",
+            hint=f"Differentially private: {releases.protection.promise}",
         )
         live(tuple, releases.summing, seconds=2)
     with side:
         tab = tabs("viewer tab", "Ask", "Download", "Privacy")
         if tab == "Ask":
-            _ask(releases, state.shapes, key, index)
+            _ask(releases, _visit(edition, releases), state.shapes, key, index)
         elif tab == "Download":
-            st.markdown(
-                f"The regions of **{releases.starts[index]:%a %-d %b %Y %H:%M}**, with their noisy counts, "
-                "estimates and intervals."
-            )
-            export_buttons(store, period=releases.starts[index])
+            st.markdown("The regions of the period and view on the map, with noisy counts and 90% intervals.")
+            facts(_meaning(releases, key, index))
+            export_buttons(store, period=starts[index], measurements_only=key == NOISY)
         else:
-            facts(describe_guarantee(store.parameters, len(releases.starts)) | describe_store(store))
+            with discreetly():
+                facts(guarantee(store) | describe_store(store))
 
 
-def _ask(releases: Releases, shapes: Drawing, key: str, index: int) -> None:
-    store, period = releases.store, releases.period(index, key == NOISY)
-    shape_tools(shapes, store.grid)
+@st.cache_resource(
+    max_entries=1, show_spinner="Reading the releases…", on_release=lambda releases: releases.summing.stop()
+)
+def _shared(edition: Hashable, _store: Store) -> Releases:
+    return Releases(_store)
+
+
+@st.cache_resource(max_entries=1, show_spinner=False, scope="session", on_release=Visit.stop)
+def _visit(edition: Hashable, _releases: Releases) -> Visit:
+    """Dropped as the visitor leaves, whereas Streamlit keeps a session's state in case they come back."""
+    return Visit(_releases)
+
+
+def _ask(releases: Releases, visit: Visit, shapes: Drawing, key: str, index: int) -> None:
+    shape_tools(shapes, releases.store.grid)
+    table = visit.answers(list(shapes.by_id.values()), key, index)
+    answer: Any = shapes.selected and table.set_index("name").loc[shapes.selected.name]
     if not shapes.selected:
         st.markdown(_GUIDE)
-        return
-    place = shapes.selected.place(store.grid, store.support)
-    if place.laid.outside()[0]:
+    elif np.isnan(answer.estimate):
         say(OUTSIDE, "warning")
-        return
-    estimate, low, high = (values[0] for values in period.answers(place.laid))
-    where = "in the area; " if place.spills else ""
-    figures({f"{where}90% interval: {low:,.0f} to {high:,.0f}": estimate})
-    task = remember(
-        "series",
-        (releases, place, key, index),
-        lambda: Task(lambda task: releases.series(place.laid, key, index, task)),
-    )
-    chart_when_done(task, lambda series: charts.count_over_time(series, releases.starts[index]), 260)
-    drawn = list(shapes.by_id.values())
-    if len(drawn) > 1:
-        st.dataframe(
-            _answers(store, period, drawn)[["name", "estimate", "low", "high"]],
-            hide_index=True,
-            row_height=26,
+    else:
+        part = f"; {answer.note}" if answer.note else ""
+        figures({f"estimated (90% interval: {answer.low:,.0f} to {answer.high:,.0f}){part}": answer.estimate})
+        facts(_meaning(releases, key, index))
+        now = releases.starts[index]
+        chart_when_done(
+            visit.series(shapes.selected, key, index), lambda series: charts.count_over_time(series, now), 220
         )
-    csv_button("Answers", lambda: _answers(store, period, drawn), "answers.csv")
+    if len(table) > 1:
+        columns = ["name", "estimate", "low", "high", *(["note"] if table.note.any() else [])]
+        st.dataframe(table[columns], hide_index=True, row_height=26, placeholder="")
+    if len(table):
+        csv_button("Answers", lambda: table, "answers.csv")
 
 
-def _answers(store: Store, period: PublishedPeriod, shapes: list[Shape]) -> pd.DataFrame:
-    answers = [period.answers(shape.place(store.grid, store.support).laid) for shape in shapes]
-    table = pd.DataFrame(
-        [[values[0] for values in answer] for answer in answers], columns=["estimate", "low", "high"]
-    )
-    named = pd.DataFrame({"name": [shape.name for shape in shapes], "period": period.start.isoformat()})
-    return named.join(table).assign(basis=period.basis)
+def _meaning(releases: Releases, key: str, index: int) -> dict[str, str]:
+    return {
+        "Counts": f"{releases.protection.counted_rows.capitalize()}.",
+        "Period": releases.when(index),
+        "Privacy": f"{releases.protection.promise}.",
+        "Basis": f"{releases.store.basis(key == NOISY).capitalize()}.",
+    }

@@ -20,13 +20,19 @@ def volume(starts: pd.DatetimeIndex, rows: Any) -> Any:
 
 
 def count_over_time(series: pd.DataFrame, now: datetime) -> Any:
-    """From time, estimate, low and high, with the true count if there is one."""
+    """From time, estimate, low and high, with the true count if there is one.
+
+    No line joins periods that differ in `stretch`, if that is given.
+    """
     import altair as alt
 
     names = {"truth": "True count", "estimate": "Estimate"}
     lines = [name for column, name in names.items() if column in series]
     table = series.assign(time=_on_the_clock(series.time)).rename(columns=names)
-    base = alt.Chart(table).encode(_time_axis())
+    table["stretch"] = series.get("stretch", 0)
+    table["alone"] = ~table.stretch.duplicated(keep=False)
+    base = alt.Chart(table).encode(_time_axis(), detail="stretch:N")
+    alone = base.transform_filter("datum.alone")  # a line needs two periods
     colour = (
         alt.Color("line:N", title=None)
         .scale(domain=lines, range=[MUTED, OURS][-len(lines) :])
@@ -38,6 +44,8 @@ def count_over_time(series: pd.DataFrame, now: datetime) -> Any:
         base.transform_fold([*lines], as_=["line", "count"])
         .mark_line(strokeWidth=1.8)
         .encode(y="count:Q", color=colour),
+        alone.mark_rule(color=OURS, opacity=0.25, strokeWidth=4).encode(y="low:Q", y2="high:Q"),
+        alone.mark_circle(color=OURS, opacity=1).encode(y="Estimate:Q"),
         base.mark_rule(strokeWidth=6, opacity=0).encode(
             tooltip=[when, *(f"{name}:Q" for name in [*lines, "low", "high"])]
         ),

@@ -1,36 +1,53 @@
-"""A store's releases as maps and series. It never sees raw data."""
+"""A store's releases as maps. It never sees raw data."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from veilgrid.core.answers.places import Places
+from veilgrid.core.errors import VeilgridError
 from veilgrid.core.store.published import MODEL_ASSISTED, PublishedPeriod
 from veilgrid.core.store.store import Store
-from veilgrid.core.time.spans import to_seconds
 from veilgrid.core.viewing.task import Task
 from veilgrid.core.viewing.views import Panel, Scale
+from veilgrid.core.wording import counted
 
 ESTIMATE, NOISY = "estimate", "noisy"
 _RECENT_PERIODS = 24
 _PERIODS_AROUND = 72
 
 
+@contextmanager
+def discreetly() -> Iterator[None]:
+    """A store's own errors may name the server's files, so they go to the log and not to the public."""
+    try:
+        yield
+    except VeilgridError as error:
+        logging.getLogger(__name__).error("%s", error)
+        raise VeilgridError("The releases cannot be read just now.") from None
+
+
 class Releases:
-    """The periods that a store held when this was made. `summing` fills in `volume`, latest first."""
+    """The periods that a store held when this was made. `summing` fills in `volume`, latest first.
+
+    `after_gap` marks the periods that do not begin where the one before them ends.
+    """
 
     def __init__(self, store: Store) -> None:
         self.store, self.periods = store, store.periods()
+        self.protection = store.parameters.protection
         self.starts = pd.DatetimeIndex(self.periods.start)
+        self.after_gap = (self.periods.start > self.periods.end.shift()).to_numpy()
         self.volume = np.zeros(len(self.starts))
-        self.period = lru_cache(16)(self._read)
-        self._seconds = to_seconds(self.starts)
+        self.period = lru_cache(16)(self.read)
         recent = range(len(self.starts))[-_RECENT_PERIODS:]
         self._sum(recent)
         self.busiest_recent = int(recent[self.volume[recent.start :].argmax()])
-        self.scale = Scale.fitting(self.period(self.busiest_recent, False).density, store.grid.cell_km2)
+        self.scale = Scale.fitting(self.period(self.busiest_recent, ESTIMATE).density, store.grid.cell_km2)
         self.summing: Task[None] = Task(lambda task: self._sum(range(recent.start)[::-1], task))
 
     @property
@@ -39,40 +56,29 @@ class Releases:
         return estimate | {NOISY: "Noisy counts"}
 
     def panel(self, key: str, index: int) -> Panel:
-        period = self.period(index, key == NOISY)
-        outage = " Rows were missing in this period." if self.periods.outage[index] else ""
+        period = self.period(index, key)
         if key == ESTIMATE:
             view = self.scale.cells(period.density, "Estimate")
-            return Panel(
-                key,
-                view,
-                f"The noisy counts, combined with a forecast from earlier releases.{outage}",
-                "Model-assisted",
-            )
-        view = self.scale.regions(period.partition, period.measured.noisy, "Noisy count", {})
-        return Panel(
-            key,
-            view,
-            f"{len(period.partition):,} regions, each counted with noise.{outage}",
-            "Measurements alone",
-        )
+            how = "Noisy counts, combined with a forecast from earlier releases."
+        else:
+            view = self.scale.regions(period.partition, period.measured.noisy, "Noisy count", {})
+            how = f"{counted(len(period.partition), 'region')}, each counted with noise."
+        outage = " Rows were missing in this period." if self.periods.outage[index] else ""
+        note = f"{how} It counts {self.protection.counted_rows}, at {self.protection.promise}.{outage}"
+        return Panel(key, view, note, period.basis.capitalize())
 
-    def series(self, places: Places, key: str, index: int, task: Task[Any]) -> pd.DataFrame:
-        """One place's answers in the periods around `index`."""
-        nearby = periods_around(index, len(self.starts))
-        rows = []
-        for period in self.store.read(self._seconds[nearby], measurements_only=key == NOISY):
-            rows.append({name: values[0] for name, values in period.answers(places)._asdict().items()})
-            task.report(len(rows) / len(nearby))
-        return pd.DataFrame(rows).assign(time=self.starts[nearby])
+    def when(self, index: int) -> str:
+        start, end = self.periods.start[index], self.periods.end[index]
+        return f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} ({self.store.timezone})"
 
-    def _read(self, index: int, measurements_only: bool) -> PublishedPeriod:
-        return self.store.period(self.starts[index], measurements_only=measurements_only)
+    @discreetly()
+    def read(self, index: int, key: str) -> PublishedPeriod:
+        """One period a read, so that a long store is never kept from its writer."""
+        return self.store.period(self.starts[index], measurements_only=key == NOISY)
 
     def _sum(self, indices: range, task: Task[Any] | None = None) -> None:
-        # One read a period, so that a long store is never kept from its writer.
         for done, index in enumerate(indices, 1):
-            (self.volume[index],) = self._read(index, False).estimates(self.store.grid.bounds)
+            (self.volume[index],) = self.read(index, ESTIMATE).estimates(self.store.grid.bounds)
             if task:
                 task.report(done / len(indices))
 
