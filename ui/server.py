@@ -34,7 +34,8 @@ def given_paths() -> list[str]:
 
 
 def asset_url(name: str) -> str:
-    return f"{_base_path()}assets/{name}"
+    """Relative to the page, since a proxy may serve the app under any path."""
+    return f"./assets/{name}"
 
 
 def _base_path() -> str:
@@ -49,7 +50,7 @@ def asset_routes() -> list[Route]:
     def route(name: str, path: Path) -> Route:
         # An encoding keeps Streamlit from compressing five megabytes for a browser on the same machine.
         headers = {"Cache-Control": "no-cache"} | ({"Content-Encoding": "identity"} if _on_loopback() else {})
-        return Route(asset_url(name), lambda _request: FileResponse(path, headers=headers))
+        return Route(f"{_base_path()}assets/{name}", lambda _request: FileResponse(path, headers=headers))
 
     return [route(*asset) for asset in assets.items()]
 
