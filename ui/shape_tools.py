@@ -92,7 +92,8 @@ def _menu(shapes: Drawing, grid: Grid, read_districts: ReadDistricts | None) -> 
 
 def _add_typed(shapes: Drawing, grid: Grid) -> None:
     st.session_state["shape menu"] = False
-    shapes.draw(typed_rectangle(grid, *(st.session_state[f"typed {edge} {grid}"] for edge in EDGES)))
+    west, south, east, north = (st.session_state[f"typed {edge} {grid}"] for edge in EDGES)
+    shapes.draw(typed_rectangle(west, south, east, north, within=grid))
 
 
 def _add_districts(shapes: Drawing, read_districts: ReadDistricts) -> None:

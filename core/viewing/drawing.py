@@ -151,13 +151,19 @@ def rectangle(west: float, south: float, east: float, north: float) -> shapely.G
     return shapely.box(west, south, east + 360 * (east < west), north)
 
 
-def typed_rectangle(grid: Grid, west: float, south: float, east: float, north: float) -> shapely.Geometry:
-    """It may cross the antimeridian only as the area does: any other way round the world is a slip."""
+def typed_rectangle(
+    west: float, south: float, east: float, north: float, within: Grid | None = None
+) -> shapely.Geometry:
+    """It may cross the antimeridian as the area that it lies `within` does, or with none the short way."""
     typed = rectangle(west, south, east, north)
-    try:
-        Boxes.of(grid, (west, south, east, north))
-    except VeilgridError:
-        raise VeilgridError(f"West ({west:g}) lies east of East ({east:g}). Are they swapped?") from None
+    swapped = VeilgridError(f"West ({west:g}) lies east of East ({east:g}). Are they swapped?")
+    if within:
+        try:
+            Boxes.of(within, (west, south, east, north))
+        except VeilgridError:
+            raise swapped from None
+    elif 0 < west - east < 180:
+        raise swapped
     return typed
 
 
