@@ -1,25 +1,22 @@
-"""Data: choose the rows, confirm their columns, and set the area and the periods."""
+"""Data: choose the rows, confirm their columns, and set the area and the periods of the previews."""
 
-import zoneinfo
 from contextlib import suppress
-from functools import cache, partial
-from typing import Any
+from functools import partial
+from pathlib import Path
 
 import streamlit as st
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.preview.dataset import surroundings
-from veilgrid.core.preview.panels import overview_panel
+from veilgrid.core.preview.dataset import MAX_PERIODS, Dataset
 from veilgrid.core.reading import Inspection
 from veilgrid.core.reading.formats import SUFFIXES
-from veilgrid.core.space.grid import Grid
-from veilgrid.core.viewing.drawing import Drawing, area_of, polygon, rectangle
+from veilgrid.core.reading.rows import Problem
+from veilgrid.core.wording import counted
 from veilgrid.ui import charts
 from veilgrid.ui.access import is_holder
 from veilgrid.ui.columns import column_choices
-from veilgrid.ui.map import Ground, show_map
+from veilgrid.ui.extent import area_fields, area_map, period_choices
 from veilgrid.ui.session import DEMOS, Choice, Session, current, explain_reading
-from veilgrid.ui.shape_tools import EDGES
 from veilgrid.ui.widgets import (
     TIME_LIMITS,
     bound,
@@ -33,13 +30,12 @@ from veilgrid.ui.widgets import (
     split,
     tabs,
 )
-
-_PERIODS = ("10min", "15min", "30min", "1h", "3h", "6h", "1d", "1w")
-_SIDES = (64, 128, 256, 512)
+from veilgrid.ui.wording import LABELS, explain
 
 
 def page() -> None:
     session = current()
+    session.notice_changes()
     view, side = split(440, side_first=True)
     with view:
         show_refusal()
@@ -55,55 +51,55 @@ def page() -> None:
         with side, suppress(VeilgridError):  # the reason is already on show
             st.markdown("**Columns**")
             column_choices(session, session.source().options if found else None)
-    if found:
-        with view, messages():
-            _area_map(session)
-            _summary(session, found)
-        if found.rows:
-            with side:
-                _area(session)
-                _periods(session, found)
-                link_to("Explore", "Explore these rows")
-        with view:
-            _skipped(found)
+    if not found:
+        return
+    with view, messages():
+        height = f"calc(100vh - {285 + 30 * min(len(found.notes) + 2 * len(found.skipped), 3)}px)"
+        area_map(session, session.grid(), lambda bounds: session.choose(bounds=bounds), height)
+        _summary(session, found)
+    with view:
+        _skipped(found)
+    if found.rows:
+        with side:
+            st.markdown("**Area** &nbsp; :gray[type it, or drag it on the map]")
+            bounds = session.choice.bounds or session.suggested_area()
+            area_fields("area", bounds, lambda bounds: session.choose(bounds=bounds))
+            period_choices(session)
+            if found.start:
+                _span(session)
+            link_to("Explore", "Explore these rows")
 
 
 def _origin(session: Session) -> None:
+    choice = session.choice
     origins = ("Demo", "Upload", "Path") if is_holder() else ("Demo", "Upload")
     st.markdown("**Rows** &nbsp; :gray[each a time and a place; they stay on this machine]")
-    origin = tabs("origin", *origins, first=2 if session.choice.files and not session.uploaded else 0)
+    origin = tabs("origin", *origins, first=1 if session.uploaded else 2 if choice.files else 0)
     if origin == "Demo":
-        showing = None if session.choice.files else session.choice.demo
         bound(
             st.radio,
             "Demo",
             "demo",
-            showing,
+            None if choice.files else choice.demo,
             lambda form: session.open(Choice(demo=form)),
             options=DEMOS,
             format_func=DEMOS.get,
             label_visibility="collapsed",
         )
     elif origin == "Upload":
-        st.file_uploader(
-            "Files of times and places",
-            SUFFIXES,
-            accept_multiple_files=True,
-            key="uploads",
-            on_change=lambda: session.open_uploads(st.session_state["uploads"]),
-            label_visibility="collapsed",
-        )
+        _uploads(session)
     else:
-        path = "" if session.uploaded else next(iter(session.choice.files), "")
         bound(
             st.text_input,
             "Path",
             "path",
-            path,
+            "" if session.uploaded else next(iter(choice.files), ""),
             partial(_open_path, session),
             placeholder="trips.parquet, a folder, or trips-*.csv",
             label_visibility="collapsed",
         )
+    if not is_holder():
+        st.caption("To open this machine's files, follow the link in the terminal that started the app.")
 
 
 def _open_path(session: Session, text: str) -> None:
@@ -111,131 +107,72 @@ def _open_path(session: Session, text: str) -> None:
         session.open(Choice((path,)))
 
 
-def _area(session: Session) -> None:
-    st.markdown("**Area** &nbsp; :gray[type it, or drag it on the map]")
-    bounds = session.choice.bounds or session.suggested_area()
-
-    def keep(index: int, value: float) -> None:
-        session.choose(bounds=(*bounds[:index], value, *bounds[index + 1 :]))
-
-    for index, column in enumerate(st.columns(4, gap="xsmall")):
-        bound(
-            column.number_input,
-            EDGES[index],
-            f"area {index}",
-            float(bounds[index]),
-            partial(keep, index),
-            step=0.01,
-            format="%g",
-        )
-
-
-def _periods(session: Session, found: Inspection) -> None:
-    choice = session.choice
-    with st.container(horizontal=True, wrap=False, gap="xsmall"):
-        if found.start:
-            periods = dict.fromkeys([*_PERIODS, choice.period])
-            bound(
-                st.selectbox,
-                "Period",
-                "period",
-                choice.period,
-                lambda period: session.choose(period=period, end=None),
-                options=periods,
-                accept_new_options=True,
-            )
-            bound(
-                st.selectbox,
-                "Time zone",
-                "timezone",
-                choice.timezone,
-                lambda zone: session.choose(timezone=zone),
-                options=_zones(),
-                width=190,
-            )
-        bound(
-            st.selectbox,
-            "Cells a side",
-            "side",
-            choice.side,
-            lambda side: session.choose(side=side),
-            options=_SIDES,
-        )
-    if not found.start:
-        return
-    start, end = choice.start, choice.end
-    with suppress(VeilgridError):  # the reason is already on show
-        start, end = (time.tz_localize(None).to_pydatetime() for time in session.periods().edges[[0, -1]])
-    with st.container(horizontal=True, wrap=False, gap="xsmall"):
-        bound(
-            st.datetime_input,
-            "From",
-            "start",
-            start,
-            lambda time: session.choose(start=time, end=None),
-            **TIME_LIMITS,
-        )
-        bound(
-            st.datetime_input,
-            "Up to",
-            "end",
-            end,
-            lambda time: session.choose(start=start, end=time),
-            **TIME_LIMITS,
-        )
-
-
-def _area_map(session: Session) -> None:
-    grid, found = session.grid(), session.inspection()
-    around = surroundings(Grid(*session.suggested_area()), grid)
-    key = session.choice.origin, around
-    with st.container():
-        overview = remember(
-            "overview", key, lambda: overview_panel(session.source(), found, around), "Mapping the rows…"
-        )
-    shapes = Drawing()
-    shapes.add(rectangle(*grid.bounds), "Area")
-
-    def on_event(event: dict[str, Any]) -> None:
-        if "points" in event:
-            session.choose(bounds=area_of(polygon(event["points"])))
-
-    ground = Ground(synthetic=not session.choice.files)
-    hint = f"{session.choice.name}. Rows outside the area are left out."
-    show_map(
-        around,
-        [overview],
-        on_event,
-        ground=ground,
-        height=f"calc(100vh - {275 + 30 * _lines_below(found)}px)",
-        shapes=shapes,
-        tools=["rectangle"],
-        hint=hint,
-        framed=False,
+def _uploads(session: Session) -> None:
+    listed = st.file_uploader(
+        "Files of times and places",
+        SUFFIXES,
+        accept_multiple_files=True,
+        key="uploads",
+        on_change=lambda: session.open_uploads(st.session_state["uploads"]),
+        label_visibility="collapsed",
     )
+    paths = session.uploads["rows"].paths
+    if len(paths) > 1:
+        bound(
+            st.checkbox,
+            f"Read all {len(paths)} files as one data set",
+            "together",
+            session.choice.files == paths,
+            lambda together: session.choose(files=paths if together else paths[-1:]),
+        )
+    if session.uploaded:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text("Reading " + ", ".join(Path(file).name for file in session.choice.files))
+            if not listed:  # the control forgets its files when it leaves the screen
+                st.button("Remove", icon=":material/close:", on_click=session.open_uploads, args=([],))
 
 
-def _lines_below(found: Inspection) -> int:
-    """How many lines of remarks the map leaves room for."""
-    return min(len(found.notes) + len(found.skipped) + bool(found.skipped), 4)
+def _span(session: Session) -> None:
+    start, end = session.choice.start, session.choice.end
+    with suppress(VeilgridError):  # the reason is already on show
+        first, last = (time.tz_localize(None).to_pydatetime() for time in session.periods().edges[[0, -1]])
+        start, end = start or first, end or last
+    field = partial(bound, st.datetime_input, **TIME_LIMITS)
+    with st.container(horizontal=True, wrap=False, gap="xsmall"):
+        field(LABELS["start"], "start", start, lambda time: session.choose(start=time))
+        field(LABELS["end"], "end", end, lambda time: session.choose(start=start, end=time))
 
 
 def _summary(session: Session, found: Inspection) -> None:
     with st.container():
         dataset = session.dataset()
-        skipped = sum(entry.rows for entry in found.skipped)
+        source, periods = session.source(), dataset.periods
+        left_out = remember("left out", dataset, lambda: source.count(dataset.grid, periods).skipped)
+        untimely = left_out.get(Problem.OUTSIDE_SPAN.reason, 0)
+        astray = sum(left_out.get(far.reason, 0) for far in (Problem.OUTSIDE_AREA, Problem.INSIDE_IF_SWAPPED))
         figures(
             {
-                "rows in use": len(dataset.points),
-                "outside the area or span": found.rows - len(dataset.points),
-                "skipped": skipped,
-                "periods" if len(dataset.periods) > 1 else "period": len(dataset.periods),
+                "row in use" if len(dataset.points) == 1 else "rows in use": len(dataset.points),
+                "outside the area": astray,
+                "skipped": sum(entry.rows for entry in found.skipped),
+                "period" if len(periods) == 1 else "periods": len(periods),
             }
+            | ({"outside the span": untimely} if untimely else {})
         )
-    if len(dataset.periods) > 1:
-        st.altair_chart(charts.volume(dataset.periods.starts, dataset.volume), height=150, width="stretch")
-    if found.end and found.end.tz_localize(None) >= dataset.periods.end.tz_localize(None):
-        say(f"The rows go on to {found.end:%Y-%m-%d %H:%M}, past the span that is previewed.", "info")
+    if untimely:
+        say(_why_outside_the_span(dataset, found, untimely), "info")
+    if len(periods) > 1:
+        st.altair_chart(charts.volume(periods.starts, dataset.volume), height=150, width="stretch")
+
+
+def _why_outside_the_span(dataset: Dataset, found: Inspection, rows: int) -> str:
+    why = (
+        f"The previews leave out {counted(rows, 'row')} ({rows / found.rows:.0%}) outside the span. "
+        f"The rows run from {found.start:%Y-%m-%d %H:%M} to {found.end:%Y-%m-%d %H:%M}."
+    )
+    if len(dataset.periods) == MAX_PERIODS:
+        why += f" A preview holds at most {MAX_PERIODS:,} periods: choose longer ones, or move “From”."
+    return why
 
 
 def _skipped(found: Inspection) -> None:
@@ -245,12 +182,7 @@ def _skipped(found: Inspection) -> None:
         st.markdown("**Skipped rows**")
         facts(
             {
-                f"{entry.rows:,} × {entry.reason}": "such as " + "; ".join(entry.examples)
+                f"{entry.rows:,} × {explain(entry.reason)}": "such as " + "; ".join(entry.examples)
                 for entry in found.skipped
             }
         )
-
-
-@cache
-def _zones() -> list[str]:
-    return ["UTC", *sorted(zone for zone in zoneinfo.available_timezones() if "/" in zone)]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = 90_000
+PATIENCE_MS = int(os.environ.get("PATIENCE_MS", 90_000))
 TOKEN = "for-tests"
 VEILGRID = [str(Path(sys.executable).with_name("veilgrid")), "app", "--no-browser"]
 _CHROMIUM_FLAGS = [
@@ -109,7 +109,7 @@ class Visitor:
         field.press("Enter")
 
     def choose(self, label, option):
-        self.page.get_by_role("combobox", name=label).click()
+        self.page.get_by_role("combobox", name=label, exact=True).click()
         self.page.get_by_role("option", name=option, exact=True).click()
 
     def at(self, across, down, pane=0):

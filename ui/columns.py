@@ -1,93 +1,102 @@
-"""The controls for how a file is read."""
+"""The controls for how a file is read. Each shows what the user stated, and never a guess as if stated."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from veilgrid.core.reading import ReadOptions, columns_of
+from veilgrid.core.reading.formats import SUFFIXES
 from veilgrid.ui.access import is_holder
 from veilgrid.ui.session import Session
 from veilgrid.ui.widgets import bound, remember
+from veilgrid.ui.wording import CHOICES, LABELS
 
-_COORDINATES = {"lon": "Longitude or x", "lat": "Latitude or y"}
-_RARER_ROLES = {
-    "date": "Date, if apart from the time",
-    "point": 'Geometry, WKT or "lat, lon"',
-    "zone": "Zone or station id",
+_ROLES = ("time", "lon", "lat", "date", "point", "zone")
+_ORDERS = ("date_order", "point_order")
+_ZONING = ("zones", "zones_key")
+_HINTS = {
+    "crs": "EPSG:4326",
+    "file_timezone": "as the periods'",
+    "sheet": "the first",
+    "encoding": "detected",
+    "delimiter": "detected",
+    "zones_key": "detected",
 }
-_ORDERS = {
-    "date_order": (
-        "Dates are written",
-        {"dmy": "Day first: 31/12/2024", "mdy": "Month first: 12/31/2024", "ymd": "Year first: 24/12/31"},
-    ),
-    "point_order": ("Pairs are written", {"lat-lon": "Latitude first", "lon-lat": "Longitude first"}),
-}
-_TEXTS = {
-    "crs": ("Coordinate system", "EPSG:4326"),
-    "timezone": ("The file's time zone", "as the periods'"),
-    "sheet": ("Sheet or layer", "the first"),
-    "encoding": ("Encoding", "detected"),
-    "delimiter": ("Delimiter", "detected"),
-}
-# Choosing one way to give the place drops the others.
-_PLACES = {
-    "lon": ("point", "zone"),
-    "lat": ("point", "zone"),
-    "point": ("lon", "lat", "zone"),
+CONTROLS = (*_ROLES, *_ORDERS, *_HINTS, "no_time", "zones")
+# Stating one way to give the place or the time drops the others.
+_DROPS = {
+    "lon": ("point", "zone", "zones"),
+    "lat": ("point", "zone", "zones"),
+    "point": ("lon", "lat", "zone", "zones"),
     "zone": ("lon", "lat", "point"),
+    "zones": ("lon", "lat", "point"),
+    "time": ("no_time",),
+    "date": ("no_time",),
+    "no_time": ("time", "date"),
 }
 
 
 def column_choices(session: Session, resolved: ReadOptions | None) -> None:
     """`resolved` is what the reader settled on, or None where it needs the user's help."""
-    choice = session.choice
-    shown = resolved or choice.reading
-
-    def keep(name: str, value: Any) -> None:
-        changes: dict[str, Any] = dict.fromkeys(_PLACES.get(name, ()) if value else ()) | {
-            name: value or None
-        }
-        if name == "time":
-            changes |= {"no_time": not value} | ({} if value else {"date": None})
-        session.choose(reading=replace(choice.reading, **changes), bounds=None, start=None, end=None)
-
-    def select(name: str, label: str, options: dict[str, str]) -> None:
-        key = f"read {name} {choice.files}"
-        bound(
-            st.selectbox,
-            label,
-            key,
-            getattr(shown, name),
-            partial(keep, name),
-            options=options,
-            format_func=options.get,
-            placeholder="none" if resolved else "automatic",
-        )
-
-    def text(name: str, label: str, hint: str) -> None:
-        bound(
-            st.text_input,
-            label,
-            f"read {name}",
-            getattr(choice.reading, name) or "",
-            partial(keep, name),
-            placeholder=hint,
-        )
-
     first = st.container(gap="xsmall")
-    more = st.expander("More ways to read it", expanded=resolved is None).grid(2, min_column_width=100)
-    with more:
-        for name, (label, orders) in _ORDERS.items():
-            select(name, label, orders)
-        for name, (label, hint) in _TEXTS.items():
-            text(name, label, hint)
-        if is_holder():
-            text("zones", "Path of a zones file", "for zone ids")
-    names = remember("columns", choice.origin, lambda: columns_of(choice.rows, choice.reading))
-    places = first.container(), first.grid(2, min_column_width=100), more
-    for roles, place in zip(({"time": "Time"}, _COORDINATES, _RARER_ROLES), places, strict=True):
+    more = st.expander("More ways to read it", expanded=resolved is None)
+    rare = more.grid(2, min_column_width=150)
+    # The columns come last, since the encoding or the sheet may be needed to list them.
+    places = {
+        (*_ORDERS, *(name for name in _HINTS if name not in _ZONING)): rare,
+        ("no_time", *(_ZONING if resolved is None or resolved.zones else ())): more,
+        _ROLES[:1]: first.container(),
+        _ROLES[1:3]: first.grid(2, min_column_width=100),
+        _ROLES[3:]: rare,
+    }
+    for names, place in places.items():
         with place:
-            for name, label in roles.items():
-                select(name, label, dict(zip(names, names, strict=True)))
+            for name in names:
+                control(session, name, resolved)
+
+
+def control(session: Session, name: str, resolved: ReadOptions | None = None) -> None:
+    choice, field = session.choice, name.removeprefix("file_")
+    stated = getattr(choice.reading, field)
+    show = partial(bound, label=LABELS[name], key=f"read {name}", keep=partial(_state, session, field))
+    if name == "no_time":
+        show(st.checkbox, value=stated)
+    elif name == "zones":
+        _zones(session)
+    elif name in _HINTS:
+        show(st.text_input, value=stated or "", placeholder=_HINTS[name])
+    else:
+        options = CHOICES.get(name) or {column: column for column in _columns(session)}
+        found = None if stated else getattr(resolved, field, None)
+        unstated = f"{options.get(found, found)} (automatic)" if found else "automatic"
+        options = {"": unstated} | options
+        # The key holds the text, which a browser would otherwise keep from the last file.
+        key = f"read {name} {unstated}"
+        show(st.selectbox, key=key, value=stated or "", options=options, format_func=options.get)
+
+
+def _zones(session: Session) -> None:
+    uploads, keep = session.uploads["zones"], partial(_state, session, "zones")
+
+    def keep_upload() -> None:
+        upload = st.session_state["zones upload"]
+        uploads.keep([upload] if upload else [])
+        keep(next(iter(uploads.paths), None))
+
+    st.file_uploader(LABELS["zones"], SUFFIXES, key="zones upload", on_change=keep_upload)
+    if is_holder():
+        zones = session.choice.reading.zones
+        path = "" if zones in uploads.paths else zones or ""
+        bound(st.text_input, "Or their path", "read zones", path, keep, placeholder="zones.geojson")
+
+
+def _columns(session: Session) -> list[str]:
+    choice = session.choice
+    return remember("columns", choice.origin, lambda: columns_of(choice.rows, choice.reading))
+
+
+def _state(session: Session, field: str, value: Any) -> None:
+    unstated = vars(ReadOptions())
+    dropped = {name: unstated[name] for name in _DROPS.get(field, ()) if value}
+    session.read_with(**dropped, **{field: value or unstated[field]})

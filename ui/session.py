@@ -1,9 +1,10 @@
 """One browser session's data and settings, which every page works on and no other session sees."""
 
-import shutil
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,24 +14,28 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from veilgrid.catalog import create_method
-from veilgrid.core.demo import DEMO_BOUNDS, Form, demo_city
+from veilgrid.core.demo import DEMO_BOUNDS, DEMO_START, Form, demo_city
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.preview.dataset import Dataset, suggest_periods
 from veilgrid.core.preview.simulation import Simulation
 from veilgrid.core.reading import Inspection, ReadOptions, Source, open_source
+from veilgrid.core.reading.formats import _files as data_files
 from veilgrid.core.space.grid import DEFAULT_SIDE, Grid
 from veilgrid.core.time.periods import Periods
-from veilgrid.core.viewing.drawing import rectangle
+from veilgrid.core.viewing.drawing import rectangle, typed_rectangle
 from veilgrid.core.wording import Option
 from veilgrid.ui.access import is_holder
 from veilgrid.ui.map import Ground, MapState
 from veilgrid.ui.server import given_paths
+from veilgrid.ui.uploads import Uploads
 from veilgrid.ui.widgets import link_to, remember, say
 from veilgrid.ui.wording import as_choice
 
 DEMOS: dict[Form, str] = {"taxi": "Synthetic city: taxis", "stations": "Synthetic city: bike stations"}
 APP_DEMO_DAYS = 21  # a week longer than the warm-up
 _DOWNTOWN = (-30.006, 44.997, -29.982, 45.013)
+
+Bounds = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
@@ -40,12 +45,16 @@ class Choice:
     files: tuple[str, ...] = ()
     demo: Form = "taxi"
     reading: ReadOptions = field(default_factory=ReadOptions)
-    bounds: tuple[float, float, float, float] | None = None
+    bounds: Bounds | None = None
     side: int = DEFAULT_SIDE
     period: str = "1h"
     start: datetime | None = None
     end: datetime | None = None
     timezone: str = "UTC"
+    on_disk: Hashable = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "on_disk", _stamp((*self.files, *filter(None, [self.reading.zones]))))
 
     @property
     def name(self) -> str:
@@ -54,12 +63,22 @@ class Choice:
     @property
     def origin(self) -> Hashable:
         """The part that decides what the rows are."""
-        return self.files, self.demo, self.reading
+        return self.files, self.demo, self.reading, self.on_disk
 
     @property
     def rows(self) -> Any:
         """What `open_source` takes."""
         return list(self.files) or _demo_rows(self.demo)
+
+
+@dataclass
+class Draft:
+    """The area and span to publish. A store shows them to all, so none is ever suggested from the rows."""
+
+    area: tuple[float | None, ...] = (None,) * 4
+    boundary: str | None = None
+    start: str = ""
+    end: str = ""
 
 
 class Session:
@@ -68,38 +87,45 @@ class Session:
         self.draw = 0
         self.forecaster: str | None = None
         self.map = MapState(["truth", "estimate"])
-        self._uploads: TemporaryDirectory[str] | None = None
-        self._uploaded: tuple[str, ...] = ()
+        self.uploads: dict[str, Uploads] = defaultdict(Uploads)
         self.open(Choice(tuple(given_paths()) if is_holder() else ()))
 
     def open(self, choice: Choice) -> None:
-        self.choice = choice
+        self.choice, self.draft = choice, Draft()
         self.map.shapes.clear()
         if not choice.files:
             self.map.shapes.add(rectangle(*_DOWNTOWN), "Downtown")
+            start, end = (f"{DEMO_START + timedelta(days):%Y-%m-%d}" for days in (0, APP_DEMO_DAYS))
+            self.draft = Draft(DEMO_BOUNDS, None, start, end)
 
-    def open_uploads(self, uploads: list[UploadedFile]) -> None:
-        """They wait in a private folder, which goes with the next upload or with the session."""
-        if not uploads:
-            return
-        self._uploads = TemporaryDirectory(prefix="veilgrid-")
-        paths = [
-            Path(self._uploads.name, str(index), Path(file.name).name) for index, file in enumerate(uploads)
-        ]
-        for upload, path in zip(uploads, paths, strict=True):
-            path.parent.mkdir()
-            with path.open("wb") as copy:
-                upload.seek(0)
-                shutil.copyfileobj(upload, copy)
-        self._uploaded = tuple(map(str, paths))
-        self.open(Choice(self._uploaded))
+    def open_uploads(self, listed: list[UploadedFile]) -> None:
+        """Opens those that have just arrived, or else what is left of the open ones."""
+        was_open, uploads = self.uploaded, self.uploads["rows"]
+        if new := uploads.keep(listed):
+            self.open(Choice(new))
+        elif left := tuple(file for file in self.choice.files if file in uploads.paths):
+            self.choose(files=left)
+        elif was_open:
+            self.open(Choice(uploads.paths[-1:]))
 
     @property
     def uploaded(self) -> bool:
-        return self.choice.files == self._uploaded
+        return any(file in self.uploads["rows"].paths for file in self.choice.files)
+
+    @cached_property
+    def private_folder(self) -> TemporaryDirectory[str]:
+        """It goes with the session."""
+        return TemporaryDirectory()
 
     def choose(self, **changes: Any) -> None:
         self.choice = replace(self.choice, **changes)
+
+    def read_with(self, **changes: Any) -> None:
+        self.choose(reading=replace(self.choice.reading, **changes))
+
+    def notice_changes(self) -> None:
+        """Has files that changed on disk read again. Previews do not, or a live file would restart them."""
+        self.choose()
 
     def source(self) -> Source:
         choice = self.choice
@@ -112,13 +138,15 @@ class Session:
         key = choice.origin, choice.timezone
         return remember("inspection", key, lambda: source.inspect(choice.timezone), "Reading the rows…")
 
-    def suggested_area(self) -> tuple[float, float, float, float]:
+    def suggested_area(self) -> Bounds:
         bounds = self.inspection().bounds if self.choice.files else DEMO_BOUNDS
         if bounds is None:
             raise VeilgridError("No row has a usable place and time. Check the columns and the skipped rows.")
         return bounds
 
     def grid(self) -> Grid:
+        if self.choice.bounds:
+            typed_rectangle(*self.choice.bounds)  # which refuses swapped edges
         return Grid(*(self.choice.bounds or self.suggested_area()), self.choice.side)
 
     def periods(self) -> Periods:
@@ -181,8 +209,15 @@ def explain_reading(session: Session, error: VeilgridError) -> None:
     say(error, "warning" if answers else "error")
     with st.container(horizontal=True):
         for answer in answers:
-            reading = replace(session.choice.reading, **{answer.name: answer.value})
-            st.button(as_choice(answer), on_click=session.choose, kwargs={"reading": reading})
+            st.button(as_choice(answer), on_click=session.read_with, kwargs={answer.name: answer.value})
+
+
+def _stamp(patterns: tuple[str, ...]) -> Hashable:
+    """Changes when any of the files does."""
+    try:
+        return tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in data_files(patterns))
+    except (VeilgridError, OSError):  # reading them will give the cause
+        return None
 
 
 @st.cache_resource(show_spinner=False)

@@ -8,6 +8,7 @@ import streamlit as st
 
 import veilgrid
 from veilgrid.core.store.store import Store
+from veilgrid.ui.downloads import download_button
 
 FORMATS = {".geojson": "GeoJSON", ".parquet": "GeoParquet", ".gpkg": "GeoPackage", ".csv": "CSV"}
 
@@ -26,4 +27,4 @@ def _export_button(store: Store, label: str, name: str, when: dict[str, Any]) ->
             veilgrid.export(store, path := Path(folder, name), **when)
             return path.read_bytes()
 
-    st.download_button(label, contents, name, icon=":material/download:", on_click="ignore")
+    download_button(label, contents, name)

@@ -17,6 +17,7 @@ from veilgrid.core.errors import VeilgridError
 from veilgrid.core.querying.writing import write_csv
 from veilgrid.core.time.periods import FIRST_YEAR, LAST_YEAR
 from veilgrid.core.viewing.task import Task, foreground
+from veilgrid.ui.downloads import download_button
 from veilgrid.ui.server import asset_url
 from veilgrid.ui.wording import Message, explain
 
@@ -167,7 +168,7 @@ def csv_button(label: str, table: Callable[[], pd.DataFrame], file_name: str) ->
         write_csv(table(), file)
         return file.getvalue()
 
-    st.download_button(label, contents, file_name, "text/csv", icon=":material/download:", on_click="ignore")
+    download_button(label, contents, file_name)
 
 
 def facts(sentences: dict[str, str]) -> None:
@@ -236,5 +237,5 @@ def split(side_width: int, *, side_first: bool = False) -> tuple[DeltaGenerator,
     row = st.container(horizontal=True)
     if side_first:
         side = row.container(width=side_width, gap="xsmall")
-        return row.container(key="main", gap="xsmall"), side
+        return row.container(key="beside", gap="xsmall"), side
     return row.container(key="main", gap="xxsmall"), row.container(width=side_width, gap="xsmall")

@@ -18,7 +18,7 @@ LABELS = {
     "point_order": "Pairs are written",
     "zone": "Zone or station id",
     "zones": "Zones or stations",
-    "zones_key": "Their column of ids",
+    "zones_key": "The zones' column of ids",
     "count": "Count, if a row is a tally",
     "date_order": "Dates are written",
     "crs": "Coordinate system",

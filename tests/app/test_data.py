@@ -31,8 +31,8 @@ def test_data_reads_uploads_asks_about_dates_and_keeps_sessions_apart(app, visit
     secret.to_csv(folder / "secret.csv", index=False)
     user.tab("Upload")
     upload(user, folder / "secret.csv")
-    expect(user.page.get_by_text(re.compile("04/03/2024.*Which comes first"))).to_be_visible()
-    user.press("The day: 31/12")
+    expect(user.page.get_by_role("status").filter(has_text="04/03/2024")).not_to_contain_text("--")
+    user.press("Day first: 31/12/2024")
     expect_figure(user, 0, 50)
     user.press("Explore these rows")
     expect(user.map).to_contain_text("Preview of secret.csv")
@@ -66,3 +66,62 @@ def test_leaving_the_data_page_while_a_file_opens_changes_no_choice(visit, folde
         expect(user.map).to_contain_text("Preview of slow.csv")
         user.go("Data")
         expect_figure(user, 3, 20 * 24)
+
+
+def test_a_second_upload_joins_the_first_only_when_asked_and_removing_unloads(app, visit, trips, tmp_path):
+    user = visit(f"{app}/data", token=None)
+    user.tab("Upload")
+    for name, rows in (("five.csv", 5), ("seven.csv", 7)):
+        (tmp_path / name).write_text(trips.head(rows).to_csv(index=False))
+        upload(user, tmp_path / name)
+        expect_figure(user, 0, rows)
+    user.page.get_by_text("Read all 2 files as one data set").click()
+    expect_figure(user, 0, 12)
+    user.press("Remove seven.csv")
+    expect_figure(user, 0, 5)
+    user.press("Remove five.csv")
+    expect(user.map).to_contain_text("Synthetic city")
+
+    (tmp_path / "broken.zip").write_text("not a zip")
+    upload(user, tmp_path / "broken.zip")
+    expect(user.page.get_by_role("alert")).to_have_text(re.compile(r"^broken\.zip [^/]*$"))
+
+
+def test_a_file_that_grew_is_read_again(app, visit, trips, tmp_path):
+    path, first = tmp_path / "live.csv", trips.iloc[::40]
+    first.to_csv(path, index=False)
+    user = visit(f"{app}/data")
+    user.fill("Path", path)
+    expect(user.map).to_contain_text("live.csv")
+    user.idle()
+    before = figures(user)
+    first.to_csv(path, index=False, header=False, mode="a")
+    user.choose("Period", "6h")
+    expect_figure(user, 3, 4)
+    assert figures(user)[:2] == [2 * rows for rows in before[:2]]
+
+
+def test_the_span_and_area_outlast_other_changes_and_rows_left_out_are_explained(app, visit, trips):
+    def set_hour(label, hour):
+        user.page.get_by_role("group", name=label).get_by_role("spinbutton", name="hour").click()
+        user.page.keyboard.type(f"{hour:02}")
+        user.page.get_by_text("Columns", exact=True).click()
+
+    user = visit(f"{app}/data")
+    user.fill("East", 2.01)
+    set_hour("Up to", 6)
+    expect_figure(user, 3, 30)
+    set_hour("From", 12)
+    expect_figure(user, 3, 18)
+    expect_figure(user, 4, int((trips.time.dt.hour < 12).sum()))
+    expect(user.page.get_by_text("outside the span. The rows run from 2024-03-04 00:")).to_be_visible()
+    user.choose("Period", "3h")
+    expect_figure(user, 3, 6)
+    user.choose("Time", "user")
+    expect(user.page.get_by_text("Skipped rows")).to_be_visible()
+    expect(user.page.get_by_text("outside the span. The rows run from 2024")).to_be_hidden()
+    user.idle()
+    user.choose("Time", "automatic")
+    expect(user.page.get_by_role("combobox", name="Time", exact=True)).to_have_value("time (automatic)")
+    expect_figure(user, 3, 6)
+    expect(user.page.get_by_label("East")).to_have_value("2.01")
