@@ -23,7 +23,7 @@ def main() -> None:
 
 app = st.App(
     main,
-    routes=asset_routes(),
+    routes=asset_routes(compressed=False),
     middleware=[local_hosts_only()],
     lifespan=partial(lifespan, link=holders_link),
 )

@@ -12,4 +12,4 @@ def main() -> None:
 
 
 # Given a function, Streamlit does not look for scripts in pages/, even on a cold server.
-app = st.App(main, routes=asset_routes(), middleware=[no_uploads()], lifespan=lifespan)
+app = st.App(main, routes=asset_routes(compressed=True), middleware=[no_uploads()], lifespan=lifespan)

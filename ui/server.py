@@ -2,7 +2,6 @@
 
 import gc
 import html
-import ipaddress
 import json
 import os
 import signal
@@ -42,14 +41,14 @@ def _base_path() -> str:
     return "/".join(["", *filter(None, [st.get_option("server.baseUrlPath").strip("/")]), ""])
 
 
-def asset_routes() -> list[Route]:
+def asset_routes(*, compressed: bool) -> list[Route]:
     folder = Path(__file__).parent
     assets = {path.name: path for pattern in ("*.js", "*.css") for path in folder.glob(pattern)}
     assets["deck.js"] = Path(str(files("pydeck") / "nbextension/static/index.js"))
 
     def route(name: str, path: Path) -> Route:
         # An encoding keeps Streamlit from compressing five megabytes for a browser on the same machine.
-        headers = {"Cache-Control": "no-cache"} | ({"Content-Encoding": "identity"} if _on_loopback() else {})
+        headers = {"Cache-Control": "no-cache"} | ({} if compressed else {"Content-Encoding": "identity"})
         return Route(f"{_base_path()}assets/{name}", lambda _request: FileResponse(path, headers=headers))
 
     return [route(*asset) for asset in assets.items()]
@@ -70,14 +69,6 @@ def no_uploads() -> Middleware:
         )
 
     return Middleware(guard)
-
-
-def _on_loopback() -> bool:
-    address = st.get_option("server.address")
-    try:
-        return bool(address == "localhost" or ipaddress.ip_address(address).is_loopback)
-    except ValueError:
-        return False
 
 
 @asynccontextmanager

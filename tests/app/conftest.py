@@ -1,13 +1,9 @@
 """A browser, servers and synthetic trips, for the tests of pages."""
 
-import io
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
 from browsing import Visitor, chromium, serve
-from PIL import Image
 
 from veilgrid.core.demo import demo_city
 
@@ -30,29 +26,6 @@ def trips(folder):
     trips = trips.assign(lon=trips.lon + 32, lat=trips.lat + 3)
     (folder / "trips.csv").write_text(trips.to_csv(index=False) + "2024-03-04 10:00:00,,,1\n" * 2)
     return trips
-
-
-@pytest.fixture(scope="module")
-def tiles():
-    """A tile server on this machine. It yields its address template."""
-    picture = io.BytesIO()
-    Image.new("RGB", (256, 256), "grey").save(picture, "PNG")
-
-    class Tiles(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Access-Control-Allow-Origin", "*")
-            self.send_header("Content-Type", "image/png")
-            self.end_headers()
-            self.wfile.write(picture.getvalue())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Tiles) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/tile/{{z}}/{{x}}/{{y}}.png"
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")

@@ -122,6 +122,7 @@ def test_the_span_and_area_outlast_other_changes_and_rows_left_out_are_explained
     expect(user.page.get_by_text("outside the span. The rows run from 2024")).to_be_hidden()
     user.idle()
     user.choose("Time", "automatic")
-    expect(user.page.get_by_role("combobox", name="Time", exact=True)).to_have_value("time (automatic)")
     expect_figure(user, 3, 6)
+    user.idle()
+    expect(user.page.get_by_role("combobox", name="Time", exact=True)).to_have_value("time (automatic)")
     expect(user.page.get_by_label("East")).to_have_value("2.01")
