@@ -78,7 +78,8 @@ class Lookout:
 
     def __call__(self, plan: Plan, looks: Ints, scale: float) -> Plan | None:
         self._looks += 1
-        expected, doubt = np.zeros((2, len(looks)))
+        expected: Floats = np.zeros(len(looks))
+        doubt = expected
         if not self._cold:
             prior = Prior.of(self._forecast, quadtree.ancestors(plan.nodes))
             at = prior.tree.find(plan.nodes)

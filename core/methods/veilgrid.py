@@ -36,7 +36,7 @@ class Veilgrid(Method):
 
     def release(self, prepared: Forecast, curator: Curator) -> Release:
         lookout = planning.Lookout(prepared, self._regions(prepared, curator.protection))
-        measurements = curator.measure(lookout.plan, lookout)
+        measurements = lookout.measure(curator)
         posterior = Posterior(prepared, measurements, self.setting.support)
         partition = Partition.from_nodes(measurements.nodes[measurements.final], self.setting.side)
         noisy = measurements.noisy[measurements.final]
