@@ -15,7 +15,7 @@ from veilgrid.core.space.summed_area import SummedArea
 from veilgrid.core.space.tree import Tree, fours
 
 if TYPE_CHECKING:
-    from scipy.sparse import csc_array
+    from veilgrid.core.space.shares import NodeShares
 
 _LEAF_LOOSENESS = 0.1  # how unevenly points may lie inside a node that was never split
 _WHOLE = 1 - 1e-6
@@ -54,7 +54,7 @@ class Belief:
         parts = [self._box_variance(boxes[at : at + _CHUNK]) for at in range(0, len(boxes), _CHUNK)]
         return self._moments(self.table.sums(boxes), *np.hstack([np.empty((2, 0)), *parts]))
 
-    def share_moments(self, shares: "csc_array") -> Moments:
+    def share_moments(self, shares: "NodeShares") -> Moments:
         """From a row for each shape, with the share that it takes of each quadtree node's usable cells."""
         from scipy.sparse import csr_array  # slow to import, and rectangles never need it
 

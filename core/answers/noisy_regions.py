@@ -14,7 +14,9 @@ from veilgrid.core.space.summed_area import SummedArea
 from veilgrid.core.space.tree import Tree, fours
 
 if TYPE_CHECKING:
-    from scipy.sparse import csc_array
+    from scipy.sparse import csr_array
+
+    from veilgrid.core.space.shares import NodeShares
 
 _PAIRS_AT_ONCE = 1 << 19
 
@@ -62,7 +64,7 @@ class NoisyRegions:
         parts = [self._terms(self._shares(boxes[at : at + step])) for at in range(0, len(boxes), step)]
         return Moments(*np.concatenate([np.empty((3, 0)), *parts], axis=1))
 
-    def share_moments(self, shares: "csc_array") -> Moments:
+    def share_moments(self, shares: "NodeShares") -> Moments:
         """From a row for each shape, with the share that it takes of each quadtree node."""
         return Moments(*self._terms(shares[:, self.nodes]))
 
@@ -75,7 +77,7 @@ class NoisyRegions:
             return (self.partition.side >> quadtree.level(nodes)) ** 2
         return quadtree.node_sums(self._support)[nodes]
 
-    def _terms(self, shares: "Floats | csc_array") -> Floats:
+    def _terms(self, shares: "Floats | csr_array") -> Floats:
         squared = shares**2
         # With no model, all of a region's rows may lie in one spot, and in the same one every period.
         shared = (shares - squared) @ self.noisy.clip(0) ** 2.0

@@ -3,16 +3,18 @@
 from dataclasses import replace
 from datetime import datetime
 
-from veilgrid.core.arrays import Ints
+from veilgrid.core.arrays import Bools, Ints
 from veilgrid.core.estimation import merging, planning
 from veilgrid.core.estimation.forecast import Forecast
 from veilgrid.core.estimation.inference import Posterior
+from veilgrid.core.estimation.separating import SiteLookout
 from veilgrid.core.methods.base import Method
 from veilgrid.core.methods.release import Release
 from veilgrid.core.privacy.measurements import Measurements
 from veilgrid.core.privacy.noise import Curator
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.space.partition import Partition
+from veilgrid.core.space.sites import Sites
 
 
 class Veilgrid(Method):
@@ -26,18 +28,27 @@ class Veilgrid(Method):
     learns = True
     default_forecaster = "tree"
 
+    _sites: Sites | None = None
+
+    def use_sites(self, sites: Sites | None) -> None:
+        """Confines the coming periods' counts to the cells of these zones or stations."""
+        self._sites = sites
+
+    @property
+    def support(self) -> Bools | None:
+        return self._sites.support if self._sites else self.setting.support
+
     def prepare(self, when: datetime) -> Forecast:
         forecast: Forecast = super().prepare(when)
-        return forecast if self.setting.support is None else forecast.within(self.setting.support)
+        return forecast if self.support is None else forecast.within(self.support)
 
     def planned(self, forecast: Forecast, protection: Protection) -> Partition:
         """The predicted partition, as it stands before any look at the data."""
         return Partition.from_nodes(self._regions(forecast, protection), self.setting.side)
 
     def release(self, prepared: Forecast, curator: Curator) -> Release:
-        lookout = planning.Lookout(prepared, self._regions(prepared, curator.protection))
-        measurements = lookout.measure(curator)
-        posterior = Posterior(prepared, measurements, self.setting.support)
+        measurements = self._lookout(prepared, curator.protection).measure(curator)
+        posterior = Posterior(prepared, measurements, self.support)
         partition = Partition.from_nodes(measurements.nodes[measurements.final], self.setting.side)
         noisy = measurements.noisy[measurements.final]
         release = Release(partition, noisy, None, posterior.belief(), measurements, posterior.evidence())
@@ -45,8 +56,14 @@ class Veilgrid(Method):
 
     def relearn(self, when: datetime, measurements: Measurements) -> None:
         assert self.forecaster
-        posterior = Posterior(self.prepare(when), measurements, self.setting.support)
+        posterior = Posterior(self.prepare(when), measurements, self.support)
         self.forecaster.learn(when, posterior.evidence())
+
+    def _lookout(self, forecast: Forecast, protection: Protection) -> planning.Lookout:
+        regions = self._regions(forecast, protection)
+        if self._sites:
+            return SiteLookout(forecast, regions, self._sites.support, protection.scale)
+        return planning.Lookout(forecast, regions)
 
     def _regions(self, forecast: Forecast, protection: Protection) -> Ints:
         if forecast.structure is not None:
@@ -63,7 +80,7 @@ class Predicted(Veilgrid):
     variant_of = Veilgrid.name
 
     def with_answers(self, prepared: Forecast, release: Release) -> Release:
-        raster = release.partition.spread(release.noisy, self.setting.support)
+        raster = release.partition.spread(release.noisy, self.support)
         return replace(release, raster=raster, belief=None)
 
 

@@ -1,0 +1,79 @@
+"""What share of each quadtree node a set of cells takes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from veilgrid.core.arrays import Bools, Floats, Ints
+from veilgrid.core.space import quadtree
+
+
+@dataclass(frozen=True)
+class NodeShares:
+    """A matrix with a row for each place, and in it the share of each node's usable cells that it takes.
+
+    It is kept as runs along the Z-order curve, so its size follows the places' outlines, not their areas.
+    A run takes `part` of each cell from `first` up to `end`. `ends` says where each place's runs end.
+    """
+
+    side: int
+    support: Bools | None
+    first: Ints
+    end: Ints
+    part: Floats
+    ends: Ints
+
+    @classmethod
+    def of_cells(
+        cls, side: int, support: Bools | None, covers: Iterable[tuple[Ints, Floats]]
+    ) -> "NodeShares":
+        """From each place's cells, numbered row * side + column, and the part that it takes of each."""
+        runs = []
+        for cells, parts in covers:
+            usable = slice(None) if support is None else support.ravel()[cells]
+            along = quadtree.z_order(side).ravel()[cells[usable]]
+            order = np.argsort(along)
+            along, part = along[order], parts[usable][order]
+            begins = np.flatnonzero((np.diff(along, prepend=-2) != 1) | (np.diff(part, prepend=-1) != 0))
+            runs.append((along[begins], along[begins] + np.diff(begins, append=len(along)), part[begins]))
+        first, end, part = map(np.concatenate, zip(*runs, strict=True))
+        return cls(side, support, first, end, part, np.cumsum([len(run[0]) for run in runs]))
+
+    @classmethod
+    def of_whole_cells(cls, support: Bools, places: int, place: Ints, cell: Ints) -> "NodeShares":
+        """From pairs of a place and a usable cell that it takes wholly, in the places' order."""
+        along = quadtree.z_order(len(support)).ravel()[cell]
+        ends = np.bincount(place, minlength=places).cumsum()
+        return cls(len(support), support, along, along + 1, np.ones(len(cell)), ends)
+
+    def take(self, rows: Ints) -> "NodeShares":
+        if np.array_equal(rows, np.arange(len(self.ends))):
+            return self
+        sizes = np.diff(self.ends, prepend=0)[rows]
+        runs = (self.ends[rows] - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())
+        return NodeShares(
+            self.side, self.support, self.first[runs], self.end[runs], self.part[runs], sizes.cumsum()
+        )
+
+    def __getitem__(self, index: tuple[slice, Ints]) -> csr_array:
+        """`shares[:, nodes]`, for nodes that tile the grid."""
+        nodes = index[1]
+        first, end = quadtree.cell_runs(nodes, quadtree.depth_of(self.side))
+        room = end - first if self.support is None else quadtree.node_sums(self.support)[nodes]
+        order = np.argsort(first)
+        first, end, room = first[order], end[order], room[order]
+        holder = np.arange(len(nodes)).repeat(end - first)
+        # A run is cut into a piece for each node that it passes through.
+        lowest = holder[self.first]
+        pieces = holder[self.end - 1] - lowest + 1
+        before = np.concatenate([[0], pieces.cumsum()])
+        run = np.arange(len(pieces)).repeat(pieces)
+        node = np.arange(len(run)) + (lowest - before[:-1])[run]
+        cells = np.minimum(self.end[run], end[node]) - np.maximum(self.first[run], first[node])
+        rows, shape = before[np.append(0, self.ends)], (len(self.ends), len(nodes))
+        taken = csr_array((cells * self.part[run], node, rows), shape)
+        taken.sum_duplicates()
+        shares = (taken.data / room[taken.indices]).clip(0, 1)
+        return csr_array((shares, order[taken.indices], taken.indptr), shape)
