@@ -1,23 +1,36 @@
 """A file of zones or stations, as one point for each id."""
 
 import re
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
+from veilgrid.core.arrays import Array
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.reading import names, rows
 from veilgrid.core.reading.database import Connection
 from veilgrid.core.reading.input_tables import InputTables
 from veilgrid.core.reading.options import ReadOptions
 from veilgrid.core.reading.tables import Table
+from veilgrid.core.space.sites import on_globe
+from veilgrid.core.wording import Option
+
+_ONE_PLACE_METRES = 100  # a station that is listed twice, or was moved across the street
+_NUMBER = re.compile(r"-?[0-9]{1,29}(\.[0-9]{1,9})?")
 
 
-def read_zones(path: str, key: str | None, zone_column: str) -> tuple[str, pd.DataFrame]:
-    """The id column, and a table of zone_id, zone_lon and zone_lat. Each point lies inside its zone."""
+def read_zones(
+    path: str, key: str | None, zone_column: str, encoding: str | None = None
+) -> tuple[str, pd.DataFrame]:
+    """The id column, and a table of zone_id, zone_number, zone_lon and zone_lat.
+
+    Each point lies well inside its zone. `zone_number` is the id again if it is a number that no other id
+    equals, and else empty: rows may spell that one as any equal number. `encoding` is that of the rows.
+    """
     import shapely
 
-    dataset = InputTables(path, ReadOptions())
+    dataset = _open(path, encoding)
     table = dataset.tables[0]
     key = _key(table, key, zone_column)
     places = [{"point": table.geometry}] if table.geometry else names.places(table.types)
@@ -33,20 +46,67 @@ def read_zones(path: str, key: str | None, zone_column: str) -> tuple[str, pd.Da
 
     found, _ = dataset.run(fetch)
     outlines = shapely.from_wkt(found.place_text.fillna("").to_numpy(object), on_invalid="ignore")
-    is_point = found.lon.notna() & found.lat.notna()
-    shapes = pd.Series(
-        np.where(is_point, shapely.points(found.lon, found.lat), outlines), found.person
-    ).dropna()
-    shapes = shapes[~shapely.is_empty(shapes.to_numpy())]
-    # A zone in several parts is placed in its largest.
-    shapes = shapes.iloc[np.argsort(-shapely.area(shapes.to_numpy()), kind="stable")]
-    shapes = shapes[~shapes.index.duplicated()]
-    lon, lat = shapely.get_coordinates(shapely.point_on_surface(shapes.to_numpy())).T
+    outlines = shapely.make_valid(outlines, method="structure", keep_collapsed=False)
+    is_zone = shapely.area(outlines) > 0
+    # (0, 0) is a placeholder, which must not count as a station's second place.
+    is_station = found.lon.notna() & found.lat.notna() & ((found.lon != 0) | (found.lat != 0))
+    stations = found[is_station & ~found.person.isin(found.person[is_zone])]
+    zones = pd.Series(outlines[is_zone], found.person[is_zone]).groupby(level=0).agg(shapely.union_all)
+    points = np.vstack([stations[["lon", "lat"]], shapely.get_coordinates(_sites(zones.to_numpy(object)))])
+    lon, lat = points.T
     if crs := rows.crs_of(table, options):
         lon, lat = rows.to_degrees(crs)(lon, lat)
     if not np.any(np.abs(lat) <= 90):
         raise VeilgridError(f"{table.label} has no zone in degrees. Save it with its CRS, or as lon and lat.")
-    return key, pd.DataFrame({"zone_id": shapes.index, "zone_lon": lon, "zone_lat": lat})
+    sites = pd.DataFrame({"zone_id": [*stations.person, *zones.index], "zone_lon": lon, "zone_lat": lat})
+    sites = _one_for_each_id(sites, table.label)
+    numbers = sites.zone_id.map(lambda text: Decimal(text) if _NUMBER.fullmatch(text) else None)
+    return key, sites.assign(
+        zone_number=sites.zone_id.where(numbers.notna() & ~numbers.duplicated(False), "")
+    )
+
+
+def _open(path: str, encoding: str | None) -> InputTables:
+    """Text that is not Unicode is taken to be in the rows' encoding."""
+    dataset = InputTables(path, ReadOptions())
+    if encoding and not getattr(dataset.tables[0], "encoding", "utf").startswith("utf"):
+        return InputTables(path, ReadOptions(encoding=encoding))
+    return dataset
+
+
+def _sites(zones: Array) -> Array:
+    """The point of each zone that is farthest from its edges and, if it can be, in no other zone."""
+    import shapely
+
+    def centres(shapes: Array) -> Array:
+        tolerance = shapely.area(shapes) / shapely.length(shapes) / 10
+        return shapely.get_point(shapely.maximum_inscribed_circle(shapes, tolerance), 0)
+
+    sites = centres(zones)
+    tree = shapely.STRtree(zones)
+    site, holder = tree.query(sites, "intersects")
+    for index in np.unique(site[site != holder]):
+        others = np.setdiff1d(tree.query(zones[index]), index)
+        own = zones[index].difference(shapely.union_all(zones[others]))
+        if own.area > 1e-6 * zones[index].area:
+            sites[index] = centres(own)
+    return sites
+
+
+def _one_for_each_id(sites: pd.DataFrame, label: str) -> pd.DataFrame:
+    sites = sites.sort_values(["zone_id", "zone_lon", "zone_lat"], ignore_index=True)
+    first = sites.groupby("zone_id").transform("first")
+    apart = on_globe(sites.zone_lon, sites.zone_lat) - on_globe(first.zone_lon, first.zone_lat)
+    metres = np.linalg.norm(apart, axis=1)
+    for row in np.flatnonzero(metres > _ONE_PLACE_METRES)[:1]:
+        distance = f"{metres[row]:.0f} m" if metres[row] < 2000 else f"{metres[row] / 1000:,.0f} km"
+        raise VeilgridError(
+            f"In {label}, the id {sites.zone_id[row]} has two places, {distance} apart. "
+            "Keep the one that the rows mean, or name another id column with ",
+            Option("zones_key"),
+            ".",
+        )
+    return sites.drop_duplicates("zone_id", ignore_index=True)
 
 
 def _key(table: Table, stated: str | None, zone_column: str) -> str:
@@ -58,5 +118,7 @@ def _key(table: Table, stated: str | None, zone_column: str) -> str:
     if key := names.find(stated, table.types) if stated else proposed:
         return key
     raise VeilgridError(
-        f"Name the id column of {table.label} with --zones-key. It has: {', '.join(table.types)}."
+        f"Name the id column of {table.label} with ",
+        Option("zones_key"),
+        f". It has: {', '.join(table.types)}.",
     )
