@@ -1,15 +1,12 @@
 """Releasing periods."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from veilgrid.catalog import create_method
 from veilgrid.core.progress import Progress, no_progress
 from veilgrid.core.publishing import run
 from veilgrid.core.publishing.options import PublishOptions
 from veilgrid.core.store.store import PathLike
-
-if TYPE_CHECKING:
-    pass
 
 
 def publish(data: Any, out: PathLike, *, progress: Progress = no_progress, **options: Any) -> run.Publication:
@@ -20,3 +17,8 @@ def publish(data: Any, out: PathLike, *, progress: Progress = no_progress, **opt
     `person` with `max_per_period`; a later run needs only `end`. The noise has no seed.
     """
     return run.publish(data, out, PublishOptions(**options), create_method, progress)
+
+
+def plan(data: Any, out: PathLike, *, progress: Progress = no_progress, **options: Any) -> run.RunPlan:
+    """What `publish` would do. It reads the rows and makes the same refusals, but draws and writes nothing."""
+    return run.Run(data, out, PublishOptions(**options), create_method, progress).plan()

@@ -9,18 +9,15 @@ from veilgrid.commands.options import (
     area_options,
     files_argument,
     period_options,
-    periods_for,
     reading_options,
     report_skipped,
 )
 from veilgrid.commands.store_options import progress_bars
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.evaluation.caps import PREVIEW_NOTICE, preview_caps
+from veilgrid.core.evaluation.caps import PREVIEW_NOTICE
 from veilgrid.core.publishing.options import DEFAULT_METHOD, PUBLISHABLE
 from veilgrid.core.publishing.run import Publication
-from veilgrid.core.reading import open_source
 from veilgrid.core.reading.source import ENGINES
-from veilgrid.core.space.grid import Grid
 from veilgrid.core.store.guarantee import BUDGETS_ADD_UP
 from veilgrid.core.wording import counted
 
@@ -41,7 +38,8 @@ from veilgrid.core.wording import counted
 @click.option("--method", metavar="NAME", help=f"{' or '.join(PUBLISHABLE)}.  [default: {DEFAULT_METHOD}]")
 @click.option("--forecaster", metavar="NAME", help="Another forecaster than the method's own.")
 @click.option("--grace", metavar="LENGTH", help="How long after a period's end to wait for late rows.")
-@click.option("--allow-empty", is_flag=True, help="Release the span even if no row lies in it.")
+@click.option("--allow-empty", is_flag=True, help="Release the span even if the rows do not cover it.")
+@click.option("--again", is_flag=True, help="Release periods again, with late rows. They are charged again.")
 @click.option(
     "--outage", "outages", multiple=True, metavar="START/END", help="A time of missing rows, not learnt from."
 )
@@ -68,7 +66,7 @@ def command(
 
     A new store needs --bounds, --start, --end, --epsilon, and either --unit row or --person with
     --max-per-period. It remembers its choices, so a later run needs only --end, which may be `now`.
-    A release is drawn once and cannot be redone.
+    Periods that were released earlier are skipped, unless --again is given.
     """
     if preview:
         _preview(list(files), options)
@@ -89,25 +87,35 @@ def _report(done: Publication) -> list[str]:
     lines = [f"Released {periods} to {store.path}, which now runs to {store.end().isoformat()}."]
     if not done.released:
         lines = [f"Nothing new to release: {store.path} runs to {store.end().isoformat()}."]
+    if done.again:
+        lines.append(f"Released again, and charged again: {counted(done.again, 'period')}.")
     if done.already_released:
-        lines.append(f"Not drawn again: {counted(done.already_released, 'period')} released earlier.")
+        lines.append(
+            f"Not drawn again: {counted(done.already_released, 'period')} released earlier. "
+            "If rows came late, --again releases them anew, and charges for it."
+        )
     if done.empty:
         lines.append(
             f"{counted(done.empty, 'period')} had no row. If rows were missing, declare an --outage."
         )
+    if done.released and (gaps := store.gaps()):
+        start, end = (time.isoformat() for time in gaps[-1])
+        lines.append(
+            f"The store has {counted(len(gaps), 'gap')}. Fill the last with --start {start} --end {end}."
+        )
     if done.created:
-        lines += [f"{heading}: {text}" for heading, text in veilgrid.guarantee(store).items()] + [
-            BUDGETS_ADD_UP
-        ]
+        lines += [f"{heading}: {text}" for heading, text in veilgrid.guarantee(store).items()]
+        lines.append(f"{BUDGETS_ADD_UP} See --ledger.")
     return lines
 
 
 def _preview(files: list[str], options: dict[str, Any]) -> None:
-    if not (options["reading"].person and options["bounds"]) or options["epsilon"] is None:
-        raise VeilgridError("--preview-caps needs --person, --bounds, --epsilon, --start and --end.")
-    source = open_source(files, options["reading"], guess=True)
-    periods = periods_for(source, *(options[name] for name in ("start", "end", "period", "timezone")))
-    table = preview_caps(source.points(Grid(*options["bounds"]), periods), options["epsilon"])
+    asked = {
+        name: options[name]
+        for name in ("bounds", "start", "end", "epsilon", "period", "timezone", "reading")
+        if options[name] is not None
+    }
+    table = veilgrid.preview_caps(files, person=options["reading"].person, **asked)
     shares = dict.fromkeys(["rows_dropped", "people_capped"], "{:.1%}".format)
     click.echo(table.to_string(index=False, formatters=shares, float_format="{:.2f}".format))
     click.echo(

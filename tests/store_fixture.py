@@ -13,7 +13,7 @@ from store_support import BOUNDS, city, publish, sql
 
 import veilgrid
 from veilgrid.core.demo import demo_river
-from veilgrid.core.store.database import FORMAT_VERSION
+from veilgrid.core.store.schema import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "stores"
 RECTANGLES = [

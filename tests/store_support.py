@@ -22,7 +22,14 @@ from veilgrid.core.store import database
 
 BOUNDS = DEMO_BOUNDS
 WEST, SOUTH, EAST, NORTH = BOUNDS
-CHOICES = {"bounds": BOUNDS, "grid": 32, "start": "2024-03-04", "epsilon": 1, "unit": "row"}
+CHOICES = {
+    "bounds": BOUNDS,
+    "grid": 32,
+    "start": "2024-03-04",
+    "epsilon": 1,
+    "unit": "row",
+    "allow_empty": True,
+}
 # Noise of scale 0.01 is zero in all but one draw in 10^43.
 EXACT = 100
 
@@ -81,12 +88,22 @@ def seed_the_noise(monkeypatch, seed=0):
 
 
 def publish_in_trouble(
-    out, options, *, kill_at=None, size_limit=None, fatal=False, barrier=None, results=None
+    out,
+    options,
+    *,
+    kill_at=None,
+    kill_at_period=None,
+    drawn=None,
+    size_limit=None,
+    fatal=False,
+    barrier=None,
+    results=None,
 ):
     """Runs in a child process, three periods to a batch.
 
     It is killed at its `kill_at`-th SQL statement, or may write no file beyond `size_limit` bytes. If that
-    is `fatal`, the system kills it in the middle of the write.
+    is `fatal`, the system kills it in the middle of the write. It may also be killed once it has drawn
+    `kill_at_period` periods. What it draws is copied to the file `drawn`.
     """
     import resource
 
@@ -104,8 +121,16 @@ def publish_in_trouble(
         connection.set_trace_callback(count)
         return connection
 
-    def progress(stage, _done, _total):
+    def recorded(*arguments):
+        packed = release(*arguments)
+        with drawn.open("a") as file:
+            print(packed.measurements.hex(), packed.belief[:2000].hex(), file=file)
+        return packed
+
+    def progress(stage, done, _total):
         nonlocal barrier
+        if stage == "Publishing" and done == kill_at_period:
+            os.kill(os.getpid(), signal.SIGKILL)
         if stage == "Reading" and barrier:
             barrier.wait(60)
             barrier = None
@@ -114,7 +139,9 @@ def publish_in_trouble(
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             resource.setrlimit(resource.RLIMIT_FSIZE, (size_limit, size_limit))
 
-    database._open = traced
+    database._open, release = traced, writer.Learner.release
+    if drawn:
+        writer.Learner.release = recorded
     try:
         results.put((publish(out, progress=progress, **options).released, statements))
     except veilgrid.VeilgridError as error:

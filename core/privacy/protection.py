@@ -14,11 +14,13 @@ MAX_CAP = 1_000_000
 class Protection:
     """Each period is `epsilon`-differentially private for one row or, given a cap, for one person.
 
-    `max_per_period` is the most rows of one person that a period counts.
+    `max_per_period` is the most rows of one person that a period counts. With `tallied`, a line of the
+    file holds a count, and each thing that it counts is a row.
     """
 
     epsilon: float
     max_per_period: int | None = None
+    tallied: bool = False
 
     def __post_init__(self) -> None:
         if not MIN_EPSILON <= self.epsilon <= MAX_EPSILON:
@@ -57,6 +59,7 @@ class Protection:
     @property
     def counted_rows(self) -> str:
         """What a released number is a count of."""
+        rows = "things tallied" if self.tallied else "rows"
         if self.max_per_period is None:
-            return "rows"
-        return f"rows, at most {counted(self.max_per_period, 'row')} of each person in a period"
+            return rows
+        return f"{rows}, at most {counted(self.max_per_period, 'row')} of each person in a period"

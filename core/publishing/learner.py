@@ -4,9 +4,8 @@ from collections.abc import Callable
 from datetime import datetime
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.estimation.forecast import Evidence, Setting
-from veilgrid.core.methods.base import Method
-from veilgrid.core.methods.veilgrid import Veilgrid
+from veilgrid.core.estimation.forecast import Evidence, Forecaster, Setting
+from veilgrid.core.methods.base import CreateMethod, Method
 from veilgrid.core.privacy.noise import Curator
 from veilgrid.core.progress import Progress
 from veilgrid.core.store.contents import Contents, Identity, PackedRelease
@@ -20,15 +19,13 @@ from veilgrid.core.store.packing import (
 from veilgrid.core.store.parameters import Parameters
 from veilgrid.core.time.spans import Span, from_seconds
 
-CreateMethod = Callable[[str, Setting, str | None], Method]
 
-
-def publishable_method(identity: Identity, create: CreateMethod) -> Veilgrid:
+def publishable_method(identity: Identity, create: CreateMethod) -> Method:
     """The store's method, with nothing learnt."""
     kept = identity.parameters
-    setting = Setting(kept.grid.side, kept.period.total_seconds() / 3600, identity.support)
+    setting = Setting(kept.grid.side, kept.period.hours, identity.support)
     method = create(kept.method, setting, kept.forecaster)
-    if not (method.publishable and isinstance(method, Veilgrid)):
+    if not method.publishable:
         raise VeilgridError(f"The method {method.name} may not be published.")
     return method
 
@@ -37,20 +34,20 @@ class Learner:
     """Releases periods in order, each from a forecaster that has seen all earlier ones and no later one."""
 
     def __init__(
-        self, contents: Contents, parameters: Parameters, method: Veilgrid, progress: Progress
+        self, contents: Contents, parameters: Parameters, new_method: Callable[[], Method], progress: Progress
     ) -> None:
-        assert method.forecaster
         self._contents, self._parameters, self._progress = contents, parameters, progress
-        self._method, self._forecaster = method, method.forecaster
-        self._outages = contents.outages()
+        self._new_method, self._method = new_method, new_method()
         self._learnt_until: int | None = None
+
+    @property
+    def _forecaster(self) -> Forecaster:
+        assert self._method.forecaster
+        return self._method.forecaster
 
     def release(self, span: Span, curator: Curator) -> PackedRelease:
         self._catch_up(span.start)
-        when = self._clock(span.start)
-        release = self._method.release(self._method.prepare(when), curator)
-        if not self._in_outage(span):
-            self._method.learn(when, release, curator)
+        release = self._method.step(self._clock(span.start), curator, learn=not self._in_outage(span))
         self._learnt_until = span.end
         assert release.measurements
         belief = release.belief.to_bytes() if release.belief else None
@@ -58,7 +55,7 @@ class Learner:
 
     def save(self) -> None:
         """After a gap is filled, the state that has seen the later periods is the one worth keeping."""
-        if self._learnt_until == (end := self._contents.end()):
+        if self._learnt_until == (end := self._contents.last_period().end):
             self._contents.keep_state(self._forecaster.version, end, pack_state(self._forecaster.state()))
 
     def _catch_up(self, until: int) -> None:
@@ -73,8 +70,11 @@ class Learner:
 
     def _restore(self, until: int) -> int:
         if saved := self._contents.state(self._forecaster.version, until):
-            self._forecaster.restore(unpack_state(saved[1]))
-            return saved[0]
+            try:
+                self._forecaster.restore(unpack_state(saved[1]))
+                return saved[0]
+            except Exception:  # however a cache is damaged, it can be rebuilt
+                self._method = self._new_method()
         history = list(self._contents.history())
         for done, (start, end, counts) in enumerate(history, 1):
             if not self._in_outage(Span(start, end)):
@@ -84,7 +84,7 @@ class Learner:
         return int(self._parameters.start.timestamp())
 
     def _in_outage(self, span: Span) -> bool:
-        return any(outage.overlaps(*span) for outage in self._outages)
+        return any(outage.overlaps(*span) for outage in self._contents.outages())
 
     def _clock(self, start: int) -> datetime:
         return from_seconds([start], self._parameters.timezone)[0].tz_localize(None).to_pydatetime()

@@ -1,30 +1,27 @@
 """What a user asks of `publish`, and how that squares with a store that already exists."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
-from datetime import timedelta
-from numbers import Integral
+from dataclasses import dataclass, field, replace
 from typing import Any
-
-import pandas as pd
 
 from veilgrid.core.answers.places import as_rectangles
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.methods.veilgrid import Predicted, Veilgrid
 from veilgrid.core.privacy.limits import Limits
+from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading import ReadOptions
 from veilgrid.core.space.grid import DEFAULT_SIDE, Grid
 from veilgrid.core.store.parameters import Parameters
 from veilgrid.core.store.store import PathLike
-from veilgrid.core.time.periods import Periods, parse_length, parse_time, parse_zone
-from veilgrid.core.time.spans import SpanLike, Time, describe_length
+from veilgrid.core.time.length import Length, LengthLike
+from veilgrid.core.time.periods import DEFAULT_PERIOD, DEFAULT_TIMEZONE, Periods, parse_time, parse_zone
+from veilgrid.core.time.spans import SpanLike, Time
+from veilgrid.core.wording import Option
 
 NOW = "now"
 DEFAULT_METHOD = "veilgrid"
+# Not from the registry of all methods, through which a release could reach seeded noise.
 PUBLISHABLE = {method.name: method for method in (Veilgrid, Predicted)}
-_DEFAULT_PERIOD = "60min"
-_PER_FILE = ("encoding", "delimiter", "sheet", "zones")  # these say how to open a file, not what a row means
-_SETTLED_LATER = ("date_order", "point_order", "crs")  # the first file may not have needed them
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,7 +32,7 @@ class PublishOptions:
     grid: int | None = None
     start: Time | None = None
     end: Time | None = None
-    period: str | timedelta | None = None
+    period: LengthLike | None = None
     timezone: str | None = None
     epsilon: float | None = None
     unit: str | None = None
@@ -50,11 +47,12 @@ class PublishOptions:
     public_history: Any = None
     history_span: SpanLike | None = None
     outages: Sequence[SpanLike] = ()
-    grace: str | timedelta | None = None
+    grace: LengthLike | None = None
     allow_empty: bool = False
+    again: bool = False
     engine: str = "duckdb"
     ledger: PathLike | None = None
-    window: str | timedelta | None = None
+    window: LengthLike | None = None
     window_budget: float | None = None
     lifetime_budget: float | None = None
 
@@ -62,9 +60,13 @@ class PublishOptions:
         if self.unit not in (None, "row", "person"):
             raise VeilgridError(f"The unit must be 'row' or 'person', not {self.unit!r}.")
         if self.unit == "row" and (self._person or self.max_per_period is not None):
-            raise VeilgridError("Protect either rows (--unit row) or people (--person), not both.")
-        if self.max_per_period is not None and not isinstance(self.max_per_period, Integral):
-            raise VeilgridError(f"--max-per-period must be a whole number, not {self.max_per_period!r}.")
+            raise VeilgridError(
+                "Protect either rows (",
+                Option("unit", "row"),
+                ") or people (",
+                Option("person"),
+                "), not both.",
+            )
         if self.bounds is not None and len(as_rectangles(self.bounds)) != 1:
             raise VeilgridError("The bounds are one rectangle: west, south, east, north.")
         if isinstance(self.outages, str):
@@ -72,50 +74,51 @@ class PublishOptions:
         if self.method not in (None, *PUBLISHABLE):
             raise VeilgridError(f"Only {' and '.join(PUBLISHABLE)} may be published, not {self.method!r}.")
         if self.history_span and self.public_history is None:
-            raise VeilgridError("--history-span needs --public-history.")
+            raise VeilgridError(Option("history_span"), " needs ", Option("public_history"), ".")
 
     @property
     def limits(self) -> Limits:
-        window = None if self.window is None else as_length(self.window)
+        window = None if self.window is None else Length.parse(self.window)
         return Limits(window=window, window_budget=self.window_budget, lifetime_budget=self.lifetime_budget)
 
-    def read_options(self, stored: ReadOptions | None) -> ReadOptions:
-        asked = replace(self.reading, person=self._person)
-        if stored is None:
-            return asked
-        for name, value in _stated(asked).items():
-            kept = getattr(stored, name)
-            may_differ = name in _PER_FILE or (name in _SETTLED_LATER and not kept)
-            if str(value).casefold() != str(kept).casefold() and not may_differ:
-                option = "file-timezone" if name == "timezone" else name.replace("_", "-")
-                raise changed(f"--{option}", kept or "not set", value)
-        return replace(stored, **_stated(asked))
+    @property
+    def read_options(self) -> ReadOptions:
+        return replace(self.reading, person=self._person)
 
     def require_choices(self) -> None:
         """The choices that a new store has no default for."""
         if self.unit != "row" and not (self._person and self.max_per_period is not None):
             raise VeilgridError(
-                "Say what is protected: each row (--unit row), or each person "
-                "(--person COLUMN --max-per-period K)."
+                "Say what is protected: each row (",
+                Option("unit", "row"),
+                "), or each person (",
+                Option("person"),
+                " with ",
+                Option("max_per_period"),
+                ").",
             )
         if self.epsilon is None:
-            raise VeilgridError("Give the budget of each period with --epsilon.")
+            raise VeilgridError("Give the budget of each period with ", Option("epsilon"), ".")
         if self.bounds is None:
             raise VeilgridError(
-                "Give the area with --bounds=W,S,E,N. It is public, so it is never read from the data; "
-                "`veilgrid inspect` suggests one."
+                "Give the area with ",
+                Option("bounds"),
+                ": west, south, east and north. It is public, so it is never read from the data.",
             )
 
     def new_parameters(self, has_time: bool) -> Parameters:
         assert self.bounds is not None and self.epsilon is not None
-        timezone = parse_zone(self.timezone or "UTC").key
+        timezone = parse_zone(self.timezone or DEFAULT_TIMEZONE).key
         if not has_time and self.period is None:
             only = Periods.single(self.start, self.end, timezone)
             start, period = only.start, only.length
         elif self.start is None:
-            raise VeilgridError("Give the span with --start and --end. `veilgrid inspect` shows the file's.")
+            raise VeilgridError("Give the span with ", Option("start"), " and ", Option("end"), ".")
         else:
-            start, period = parse_time(self.start, timezone), as_length(self.period or _DEFAULT_PERIOD)
+            start, period = (
+                parse_time(self.start, timezone),
+                Length.parse(DEFAULT_PERIOD if self.period is None else self.period),
+            )
         west, south, east, north = map(float, self.bounds)
         method = self.method or DEFAULT_METHOD
         return Parameters(
@@ -123,54 +126,41 @@ class PublishOptions:
             start=start,
             period=period,
             timezone=timezone,
-            epsilon=float(self.epsilon),
-            max_per_period=None if self.max_per_period is None else int(self.max_per_period),
+            protection=Protection(
+                epsilon=float(self.epsilon),
+                max_per_period=self.max_per_period,
+                tallied=bool(getattr(self.reading, "count", None)),
+            ),
             method=method,
             forecaster=self.forecaster or str(PUBLISHABLE[method].default_forecaster),
         )
 
     def require_same(self, stored: Parameters) -> None:
+        protection = stored.protection
         choices: dict[str, tuple[Any, Any]] = {
-            "--bounds": (stored.grid.bounds, None if self.bounds is None else tuple(map(float, self.bounds))),
-            "--grid": (stored.grid.side, self.grid),
-            "--period": (
-                describe_length(stored.period),
-                self.period and describe_length(as_length(self.period)),
-            ),
-            "--timezone": (stored.timezone, self.timezone and parse_zone(self.timezone).key),
-            "--epsilon": (stored.epsilon, self.epsilon),
-            "unit": (stored.unit, self.unit or ("person" if self._person else None)),
-            "--max-per-period": (stored.max_per_period or "not set", self.max_per_period),
-            "--method": (stored.method, self.method),
-            "--forecaster": (stored.forecaster, self.forecaster),
+            "bounds": (stored.grid.bounds, None if self.bounds is None else tuple(map(float, self.bounds))),
+            "grid": (stored.grid.side, self.grid),
+            "period": (stored.period, None if self.period is None else Length.parse(self.period)),
+            "timezone": (stored.timezone, self.timezone and parse_zone(self.timezone).key),
+            "epsilon": (protection.epsilon, self.epsilon),
+            "unit": (protection.unit, self.unit or ("person" if self._person else None)),
+            "max_per_period": (protection.max_per_period or "not set", self.max_per_period),
+            "method": (stored.method, self.method),
+            "forecaster": (stored.forecaster, self.forecaster),
         }
-        for option, (kept, asked) in choices.items():
+        for name, (kept, asked) in choices.items():
             if asked is not None and asked != kept:
-                raise changed(option, kept, asked)
+                raise changed(Option(name), kept, asked)
 
     @property
     def _person(self) -> str | None:
         return self.person or self.reading.person
 
 
-def worth_keeping(given: ReadOptions, resolved: ReadOptions) -> ReadOptions:
-    """The choices as the user spelt them, with those that were resolved filled in."""
-    return replace(resolved, **_stated(replace(given, zones=None)))
-
-
-def _stated(options: ReadOptions) -> dict[str, Any]:
-    return {name: value for name, value in asdict(options).items() if value}
-
-
-def changed(what: str, kept: object, asked: object) -> VeilgridError:
+def changed(what: str | Option, kept: object, asked: object) -> VeilgridError:
     return VeilgridError(
-        f"The store's {what} is {kept}, not {asked}. A store keeps to the choices it was created with: "
-        "leave that option out, or publish to a new store."
+        "The store's ",
+        what,
+        f" is {kept}, not {asked}. A store keeps to the choices it was created with: "
+        "leave that option out, or publish to a new store.",
     )
-
-
-def as_length(length: str | timedelta) -> pd.Timedelta:
-    parsed = parse_length(length) if isinstance(length, str) and length != "0" else pd.Timedelta(length)
-    if parsed < pd.Timedelta(0) or parsed % pd.Timedelta(minutes=1):
-        raise VeilgridError(f"{length} is not a whole number of minutes.")
-    return parsed

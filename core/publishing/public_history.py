@@ -10,6 +10,7 @@ from veilgrid.core.store.parameters import Parameters
 from veilgrid.core.store.store import Store
 from veilgrid.core.time.periods import Periods, parse_time
 from veilgrid.core.time.spans import Span, from_seconds, to_seconds
+from veilgrid.core.wording import Option
 
 
 def read_public_history(
@@ -28,7 +29,7 @@ def read_public_history(
         return []
     source = _open(options, reading)
     periods = _periods(source, options, parameters)
-    cap = parameters.max_per_period if source.options.person else None
+    cap = parameters.protection.max_per_period if source.options.person else None
     counts = source.count(parameters.grid, periods, cap)
     if not counts.totals().any():
         raise VeilgridError("No row of the public history lies in the area and its span.")
@@ -63,7 +64,9 @@ def _periods(source: Source, options: PublishOptions, parameters: Parameters) ->
     if overlaps:
         raise VeilgridError(
             f"The public history runs to {end.isoformat()}, but must end by {parameters.start.isoformat()}, "
-            "when the releases begin. Use --history-span to declare only an earlier part public."
+            "when the releases begin. Declare only an earlier part public with ",
+            Option("history_span"),
+            ".",
         )
     # Only whole periods inside a declared span are public.
     first = parameters.last_edge(start)

@@ -2,8 +2,9 @@
 
 import os
 import uuid
+from collections import Counter
 from dataclasses import dataclass, field
-from itertools import pairwise
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +14,52 @@ from threadpoolctl import threadpool_limits
 
 from veilgrid.core.arrays import Bools, Ints
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.methods.base import CreateMethod
 from veilgrid.core.progress import Progress
-from veilgrid.core.publishing.learner import CreateMethod, publishable_method
-from veilgrid.core.publishing.options import NOW, PublishOptions, as_length, changed, worth_keeping
+from veilgrid.core.publishing.kept_reading import Opened, open_rows
+from veilgrid.core.publishing.learner import publishable_method
+from veilgrid.core.publishing.missing_rows import Coverage
+from veilgrid.core.publishing.options import NOW, PublishOptions, changed
 from veilgrid.core.publishing.public_history import read_public_history
+from veilgrid.core.publishing.schedule import schedule
+from veilgrid.core.publishing.support import build_support
 from veilgrid.core.publishing.writer import CreatedMeanwhile, Writer
-from veilgrid.core.reading import ReadOptions, open_source
+from veilgrid.core.reading import Source
 from veilgrid.core.reading.counts import Counts
 from veilgrid.core.store.contents import Identity, RunDefaults
+from veilgrid.core.store.guarantee import describe_guarantee
 from veilgrid.core.store.parameters import Parameters
 from veilgrid.core.store.store import PathLike, Store
-from veilgrid.core.time.periods import Periods, parse_time
-from veilgrid.core.time.spans import Span, describe_length, to_seconds
-from veilgrid.core.wording import counted
+from veilgrid.core.time.length import Length
+from veilgrid.core.time.periods import DEFAULT_TIMEZONE
+from veilgrid.core.time.spans import Span, gaps_between, spans_of
+from veilgrid.core.wording import Option
 
 OFF_THE_MAP = "outside the boundary, in water or at no station"
+Times = tuple[pd.Timestamp, pd.Timestamp]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunPlan:
+    """What a run would do, as things stand.
+
+    It draws `due` periods, which lie in `span`, and `again` of them were released before. It leaves alone
+    the `already_released`. `gaps`, the ledger's `total` and the `guarantee` are as they would be afterwards.
+    `skipped` rows and `empty` periods are exact: for the data's holder, never stored.
+    """
+
+    parameters: Parameters
+    creates: bool
+    due: int
+    span: Times | None
+    again: int
+    already_released: int
+    gaps: list[Times]
+    charge: float
+    total: float
+    guarantee: dict[str, str]
+    skipped: dict[str, int]
+    empty: int
 
 
 @dataclass(frozen=True)
@@ -40,72 +72,134 @@ class Publication:
     already_released: int
     skipped: dict[str, int] = field(default_factory=dict)
     empty: int = 0
+    again: int = 0
+
+
+class Run:
+    """Making one reads the rows and makes every check. Only `publish` draws noise or writes."""
+
+    def __init__(
+        self, data: Any, out: PathLike, options: PublishOptions, create: CreateMethod, progress: Progress
+    ) -> None:
+        self._path, self._options, self._progress = Path(out).expanduser(), options, progress
+        self._store = store = Store.find(self._path)
+        if store:
+            options.require_same(store.parameters)
+        else:
+            options.require_choices()
+        self._skipped: dict[str, int] = {}
+        self._empty = 0
+        with open_rows(data, options.read_options, store) as opened:
+            self._identity = _identity(store, options, opened.source)
+            self._parameters = self._identity.parameters
+            self._writer = self._make_writer(opened)
+            grace = Length.parse_delay(self._writer.defaults.grace)
+            self._schedule = schedule(store, self._parameters, options, grace, opened.source.has_time)
+            self._spent = self._writer.check_budget(self._schedule.due)
+            self._new_method = partial(publishable_method, self._identity, create)
+            if self._schedule.due:
+                self._new_method()  # an unknown forecaster is refused before the rows are read
+                progress("Reading", 0, 0)
+                self._rasters = self._read(opened.source)
+
+    def plan(self) -> RunPlan:
+        due, timezone = self._schedule.due, self._parameters.timezone
+        releases = dict(due)
+        if self._store:
+            with self._store.contents() as contents:
+                releases = {Span(start, end): n for start, end, _, n in contents.periods().tolist()} | due
+        charge = self._parameters.protection.charge(len(due))
+        return RunPlan(
+            parameters=self._parameters,
+            creates=self._store is None,
+            due=len(due),
+            span=Span(min(due).start, max(due).end).times(timezone) if due else None,
+            again=sum(edition > 1 for edition in due.values()),
+            already_released=self._schedule.already_released,
+            gaps=[gap.times(timezone) for gap in gaps_between(list(releases))],
+            charge=round(charge, 9),
+            total=round(self._spent + charge, 9),
+            guarantee=describe_guarantee(
+                self._parameters, np.array([releases[at] for at in sorted(releases)])
+            ),
+            skipped=self._skipped,
+            empty=self._empty,
+        )
+
+    def publish(self) -> Publication:
+        due, released = self._schedule.due, []
+        if due:
+            with threadpool_limits(1, "blas"):
+                released = self._writer.write(
+                    due, self._rasters.__getitem__, self._new_method, self._progress
+                )
+        else:
+            self._writer.declare()
+        untouched = self._schedule.already_released + len(due) - len(released)
+        again = sum(due[span] > 1 for span in released)
+        created = self._store is None
+        return Publication(
+            Store(self._path), created, len(released), untouched, self._skipped, self._empty, again
+        )
+
+    def _make_writer(self, opened: Opened) -> Writer:
+        options, store, parameters = self._options, self._store, self._parameters
+        kept = store.run_defaults if store else RunDefaults("", "0", None, False, None)
+        shared_ledger = _shared_ledger(store, self._path, options)
+        zone_stated = (
+            options.timezone or opened.source.options.timezone or parameters.timezone != DEFAULT_TIMEZONE
+        )
+        return Writer(
+            path=self._path,
+            shared_ledger=shared_ledger,
+            identity=self._identity,
+            defaults=RunDefaults(
+                opened.reading,
+                str(Length.parse_delay(kept.grace if options.grace is None else options.grace)),
+                os.path.relpath(shared_ledger, self._path.resolve().parent) if shared_ledger else None,
+                bool(kept.timezone_stated or zone_stated),
+                opened.zones,
+            ),
+            limits=options.limits,
+            outages=[Span.parse(outage, parameters.timezone) for outage in options.outages],
+            history=read_public_history(options, parameters, opened.source.options, store),
+        )
+
+    def _read(self, source: Source) -> "_Rasters":
+        options, parameters, periods = self._options, self._parameters, self._schedule.periods
+        assert periods
+        counts = source.count(parameters.grid, periods, parameters.protection.max_per_period, options.engine)
+        if (
+            options.end == NOW
+            and getattr(counts, "has_clock_times", False)
+            and not self._writer.defaults.timezone_stated
+        ):
+            raise _unstated_zone(new_store=self._store is None)
+        rasters = _Rasters(counts, self._identity.support)
+        kept, self._skipped = rasters.tally(list(self._schedule.due))
+        outages = self._writer.outages
+        if self._store and not options.again:
+            with self._store.contents() as contents:
+                outages = outages + contents.outages()
+        kept = {span: rows for span, rows in kept.items() if not any(gap.holds(span) for gap in outages)}
+        self._empty = Counter(kept.values())[0]
+        if not options.allow_empty:
+            Coverage(
+                counts=counts,
+                kept=kept,
+                outages=outages,
+                recount=lambda others: source.count(parameters.grid, others, None, options.engine).totals(),
+            ).require_rows(self._skipped, new_store=self._store is None)
+        return rasters
 
 
 def publish(
     data: Any, out: PathLike, options: PublishOptions, create: CreateMethod, progress: Progress
 ) -> Publication:
     try:
-        return _publish(data, Path(out).expanduser(), options, create, progress)
+        return Run(data, out, options, create, progress).publish()
     except CreatedMeanwhile:
-        return _publish(data, Path(out).expanduser(), options, create, progress)
-
-
-def _publish(
-    data: Any, path: Path, options: PublishOptions, create: CreateMethod, progress: Progress
-) -> Publication:
-    now = pd.Timestamp.now("UTC")
-    store = Store.find(path)
-    if store:
-        options.require_same(store.parameters)
-    else:
-        options.require_choices()
-    reading = options.read_options(ReadOptions.from_json(store.habits.reading) if store else None)
-    source = open_source(data, reading)
-    identity = _identity(store, options, source.has_time)
-    parameters = identity.parameters
-    kept_grace = pd.Timedelta(seconds=store.habits.grace_seconds if store else 0)
-    grace = kept_grace if options.grace is None else as_length(options.grace)
-    periods = _periods(store, parameters, options, source.has_time, now, grace)
-    spans = [Span(*edges) for edges in pairwise(to_seconds(periods.edges).tolist())] if periods else []
-    due, outages = _due(store, spans, options, parameters.timezone)
-    if not (store or due):
-        raise VeilgridError("No period has ended yet, so there is nothing to release.")
-
-    shared_ledger = _shared_ledger(store, path, options)
-    writer = Writer(
-        path=path,
-        shared_ledger=shared_ledger,
-        identity=identity,
-        habits=RunDefaults(
-            worth_keeping(reading, source.options).to_json(),
-            int(grace.total_seconds()),
-            os.path.relpath(shared_ledger, path.resolve().parent) if shared_ledger else None,
-        ),
-        limits=options.limits,
-        outages=outages,
-        history=read_public_history(options, parameters, source.options, store),
-        began=int(now.timestamp()),
-    )
-    writer.check_budget(due)
-
-    if not (periods and due):
-        writer.declare()
-        return Publication(Store(path), False, 0, len(spans))
-
-    method = publishable_method(identity, create)
-    progress("Reading", 0, 0)
-    needed = periods[spans.index(due[0]) : spans.index(due[-1]) + 1]
-    counts = source.count(parameters.grid, needed, parameters.max_per_period, options.engine)
-    rasters = _Rasters(counts, identity.support)
-    kept, skipped = rasters.tally(due)
-    expected = [span for span in due if not any(outage.holds(span) for outage in outages)]
-    empty = sum(not kept[span] for span in expected)
-    if expected and empty == len(expected) and not options.allow_empty:
-        raise _empty(Span(expected[0].start, expected[-1].end).describe(parameters.timezone), skipped)
-    with threadpool_limits(1, "blas"):
-        released = writer.write(due, rasters.__getitem__, method, progress)
-    return Publication(Store(path), store is None, released, len(spans) - released, skipped, empty)
+        return Run(data, out, options, create, progress).publish()
 
 
 class _Rasters:
@@ -113,78 +207,30 @@ class _Rasters:
 
     def __init__(self, counts: Counts, support: Bools | None) -> None:
         self._counts, self._support = counts, support
-        self._index = {start: index for index, start in enumerate(to_seconds(counts.periods.starts).tolist())}
+        self._index = {span: index for index, span in enumerate(spans_of(counts.periods))}
 
     def __getitem__(self, span: Span) -> Ints:
-        raster = self._counts.raster(self._index[span.start])
+        raster = self._counts.raster(self._index[span])
         return raster if self._support is None else raster * self._support
 
     def tally(self, spans: list[Span]) -> tuple[dict[Span, int], dict[str, int]]:
         """The rows kept in each period, and those left out by reason."""
         totals = self._counts.totals()
-        read = {span: int(totals[self._index[span.start]]) for span in spans}
+        read = {span: int(totals[self._index[span]]) for span in spans}
         kept = read if self._support is None else {span: int(self[span].sum()) for span in spans}
         off_the_map = sum(read.values()) - sum(kept.values())
         return kept, self._counts.skipped | ({OFF_THE_MAP: off_the_map} if off_the_map else {})
 
 
-def _identity(store: Store | None, options: PublishOptions, has_time: bool) -> Identity:
-    parameters = store.parameters if store else options.new_parameters(has_time)
+def _identity(store: Store | None, options: PublishOptions, source: Source) -> Identity:
+    parameters = store.parameters if store else options.new_parameters(source.has_time)
     maps, support = (options.boundary, options.water, options.stations), None
     if any(given is not None for given in maps):
-        from veilgrid.core.publishing.support import build_support  # geopandas is slow to import
-
         support = build_support(parameters.grid, *maps)
         if store and (store.support is None or not np.array_equal(support, store.support)):
             kept = "every cell" if store.support is None else f"{store.support.sum():,} cells"
             raise changed("map of usable cells", kept, f"these {support.sum():,}")
     return store.identity if store else Identity(uuid.uuid4().hex, parameters, support, "")
-
-
-def _periods(
-    store: Store | None,
-    parameters: Parameters,
-    options: PublishOptions,
-    has_time: bool,
-    now: pd.Timestamp,
-    grace: pd.Timedelta,
-) -> Periods | None:
-    """The periods asked for, or None where a run that continues the store finds nothing new."""
-    ripe = parameters.last_edge(now.tz_convert(parameters.timezone) - grace)
-    if options.start is not None:
-        start = parse_time(options.start, parameters.timezone)
-    else:
-        start = store.end() if store and has_time else parameters.start
-    if options.end is not None:
-        end = ripe if options.end == NOW else parse_time(options.end, parameters.timezone)
-    elif has_time:
-        raise VeilgridError("Give --end: a time, or `now` for every period that has ended.")
-    else:
-        end = parameters.next_edge(start)
-    if end <= start and (options.start is None or options.end == NOW):
-        return None
-    periods = parameters.periods(start, end)
-    if end > ripe:
-        waiting = f" with the grace delay of {describe_length(grace)}" if grace else ""
-        raise VeilgridError(
-            f"The period up to {end.isoformat()} has not ended{waiting}, and a release cannot be redone. "
-            f"End at {ripe.isoformat()} or earlier, or use --end now."
-        )
-    if not has_time and len(periods) > 1:
-        raise VeilgridError("Rows with no time make one period, but the span holds several.")
-    return periods
-
-
-def _due(
-    store: Store | None, spans: list[Span], options: PublishOptions, timezone: str
-) -> tuple[list[Span], list[Span]]:
-    """The periods not yet released, and all declared outages."""
-    outages = [Span.parse(outage, timezone) for outage in options.outages]
-    if not (store and spans):
-        return spans, outages
-    with store.contents() as contents:
-        released = set(contents.starts(Span(spans[0].start, spans[-1].end)))
-        return [span for span in spans if span.start not in released], outages + contents.outages()
 
 
 def _shared_ledger(store: Store | None, path: Path, options: PublishOptions) -> Path | None:
@@ -193,14 +239,26 @@ def _shared_ledger(store: Store | None, path: Path, options: PublishOptions) -> 
         if not file.resolve().parent.is_dir():
             raise VeilgridError(f"There is no folder {file.parent} to hold {file.name}.")
     shared = None if ledger.resolve() == path.resolve() else ledger.resolve()
-    if store and shared and not store.habits.ledger_path:
-        raise VeilgridError(f"{path} keeps its own ledger. Other stores can share that one: --ledger {path}.")
+    if store and shared and not store.run_defaults.ledger_path:
+        raise VeilgridError(
+            f"{path} keeps its own ledger. Other stores can share that one: ",
+            Option("ledger", str(path)),
+            ".",
+        )
     return shared
 
 
-def _empty(span: str, skipped: dict[str, int]) -> VeilgridError:
-    reasons = "".join(f" Left out {counted(rows, 'row')}: {reason}." for reason, rows in skipped.items())
+def _unstated_zone(new_store: bool) -> VeilgridError:
+    # Reading an existing store's rows in another zone would put rows that it released into a second period.
+    remedy = ("Name their zone with ", Option("timezone"), ", even if it is UTC.")
+    if not new_store:
+        remedy = (
+            "If they are in UTC, as the store took them to be, confirm it once with ",
+            Option("timezone", DEFAULT_TIMEZONE),
+            ". If not, publish to a new store in their zone.",
+        )
     return VeilgridError(
-        f"No row lies in the area from {span}.{reasons} A release cannot be redone, so nothing was "
-        "released. Check the file, the bounds and the time zone, or pass --allow-empty if there were none."
+        "The rows' times have no offset and no time zone was stated, so which periods are over by now is "
+        "unknown. Nothing was released. ",
+        *remedy,
     )

@@ -1,4 +1,4 @@
-"""Adds periods to a store, so that each is drawn once and commits together with its charge."""
+"""Adds periods to a store, so that each draw commits together with its charge."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -8,15 +8,16 @@ from pathlib import Path
 
 from veilgrid.core.arrays import Ints
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.methods.veilgrid import Veilgrid
+from veilgrid.core.methods.base import Method
 from veilgrid.core.privacy.limits import Limits
 from veilgrid.core.privacy.noise import ReleaseCurator
 from veilgrid.core.progress import Progress
 from veilgrid.core.publishing.learner import Learner
 from veilgrid.core.store.contents import Contents, Identity, RunDefaults
-from veilgrid.core.store.database import attach, connect, transaction
+from veilgrid.core.store.database import connect, connect_to_write, transaction
 from veilgrid.core.store.ledger import Account, Ledger
 from veilgrid.core.time.spans import Span
+from veilgrid.core.wording import Option
 
 BATCH_PERIODS = 256  # the forecaster's state is far larger than a release, so it is written once a batch
 
@@ -32,67 +33,72 @@ class Writer:
     path: Path
     shared_ledger: Path | None
     identity: Identity
-    habits: RunDefaults
+    defaults: RunDefaults
     limits: Limits
     outages: list[Span]
     history: list[tuple[int, int, bytes]]
-    began: int  # taken before the data is read, since the time that reading takes depends on the data
 
     @property
     def account(self) -> Account:
         kept = self.identity.parameters
-        return Account(self.identity.id, self.path.name, kept.unit, kept.clock, kept.timezone, kept.epsilon)
+        return Account(self.identity.id, self.path.name, kept.protection, kept.calendar)
 
-    def check_budget(self, spans: list[Span]) -> None:
-        """Refuses a whole run that the limits leave no room for, before anything is read or created."""
+    def check_budget(self, due: dict[Span, int]) -> float:
+        """Refuses a whole run that the limits leave no room for, and writes nothing. Gives what is spent."""
         ledger_path = self.shared_ledger or self.path
         if ledger_path.exists():
             with connect(ledger_path) as database:
                 database.execute("BEGIN")
                 ledger = Ledger(database)
                 if self._is_in_use(ledger):
-                    self._check(ledger, ledger.uncharged(self.account, spans))
-                    return
+                    self._check(ledger, self._uncharged(ledger, due))
+                    return ledger.spent
         self._require_new_store()
-        bill = self.account.bill(spans)
+        bill = self.account.bill(list(due))
         self.limits.check(bill, bill[:0], 0, self.account.timezone)
+        return 0
 
     def declare(self) -> None:
-        """Keeps the run's limits, outages and habits, where it has no period to release."""
+        """Keeps the run's limits, outages and defaults, where it has no period to release."""
         with self._open() as (database, ledger), transaction(database):
             self._set_up(Contents(database), ledger)
+            self._keep_outages(Contents(database), {})
 
     def write(
-        self, spans: list[Span], raster: Callable[[Span], Ints], method: Veilgrid, progress: Progress
-    ) -> int:
-        """Releases those of the periods that no other run has, and returns how many."""
-        released, learner = 0, None
+        self,
+        due: dict[Span, int],
+        raster: Callable[[Span], Ints],
+        new_method: Callable[[], Method],
+        progress: Progress,
+    ) -> list[Span]:
+        """Releases the editions that no other run has, and returns their periods."""
+        released: list[Span] = []
+        editions, parameters = list(due.items()), self.identity.parameters
         with self._open() as (database, ledger):
             contents = Contents(database)
-            for at in range(0, len(spans), BATCH_PERIODS):
+            learner = Learner(contents, parameters, new_method, progress)
+            for at in range(0, len(due), BATCH_PERIODS):
                 with transaction(database, lambda: progress("Waiting for another run to finish", 0, 0)):
                     self._set_up(contents, ledger)
-                    batch = self._still_due(contents, ledger, spans[at : at + BATCH_PERIODS])
+                    batch = self._still_due(contents, ledger, dict(editions[at : at + BATCH_PERIODS]))
+                    self._keep_outages(contents, batch)
                     if not batch:
                         continue
-                    self._check(ledger, batch)
-                    learner = learner or Learner(contents, self.identity.parameters, method, progress)
-                    releases = []
-                    for done, span in enumerate(batch, at + 1):
-                        curator = ReleaseCurator(raster(span), self.identity.parameters.protection)
-                        releases.append(learner.release(span, curator))
-                        progress("Publishing", done, len(spans))
-                    contents.add(releases)
-                    ledger.charge(self.account, batch, self.began)
+                    self._check(ledger, list(batch))
+                    for done, (span, edition) in enumerate(batch.items(), at + 1):
+                        curator = ReleaseCurator(raster(span), parameters.protection)
+                        contents.add(learner.release(span, curator), edition)
+                        progress("Publishing", done, len(due))
+                    ledger.charge(self.account, batch)
                     learner.save()
-                released += len(batch)
+                released += batch
         return released
 
     @contextmanager
     def _open(self) -> Iterator[tuple[sqlite3.Connection, Ledger]]:
-        with connect(self.path, create=True) as database:
-            if self.shared_ledger:
-                attach(database, self.shared_ledger, "shared", create=not self.identity.ledger_id)
+        with connect_to_write(
+            self.path, self.shared_ledger, create_ledger=not self.identity.ledger_id
+        ) as database:
             yield database, Ledger(database, "shared" if self.shared_ledger else "main")
 
     def _set_up(self, contents: Contents, ledger: Ledger) -> None:
@@ -101,25 +107,37 @@ class Writer:
             raise CreatedMeanwhile
         if not self._is_in_use(ledger):
             self._require_new_store()
-            ledger.create(self.account.unit)
+            ledger.create(self.account.protection.unit)
         if not stored:
             contents.create(replace(self.identity, ledger_id=ledger.id), self.history)
             if self._history_span:
                 ledger.declare_public(self._history_span)
         ledger.tighten(self.limits)
-        contents.keep_habits(self.habits)
+        contents.keep_run_defaults(self.defaults)
+
+    def _keep_outages(self, contents: Contents, batch: dict[Span, int]) -> None:
+        """A period that is released again has its rows now, unless this run says otherwise."""
+        for span, edition in batch.items():
+            if edition > 1:
+                contents.lift_outages(span)
         for outage in self.outages:
             contents.add_outage(outage)
 
-    def _still_due(self, contents: Contents, ledger: Ledger, spans: list[Span]) -> list[Span]:
-        released = set(contents.starts(Span(spans[0].start, spans[-1].end)))
-        due = [span for span in spans if span.start not in released]
-        if ledger.uncharged(self.account, due) != due:
+    def _still_due(self, contents: Contents, ledger: Ledger, batch: dict[Span, int]) -> dict[Span, int]:
+        released = contents.editions(_whole(batch))
+        due = {span: edition for span, edition in batch.items() if released[span.start] < edition}
+        if self._uncharged(ledger, due) != list(due):
             raise VeilgridError(
                 f"The ledger shows that some of these periods were released, so {self.path} is an older "
-                "copy of the store. Publish to the newest copy: a period is never drawn twice."
+                "copy of the store. Publish to the newest copy."
             )
         return due
+
+    def _uncharged(self, ledger: Ledger, due: dict[Span, int]) -> list[Span]:
+        if not due:
+            return []
+        charged = ledger.editions(self.account, _whole(due))
+        return [span for span, edition in due.items() if charged[span.start] < edition]
 
     def _is_in_use(self, ledger: Ledger) -> bool:
         if not (ledger.id or ledger.is_blank):
@@ -132,7 +150,9 @@ class Writer:
         if self.identity.ledger_id:
             raise VeilgridError(
                 f"The store's ledger is not at {self.shared_ledger}, and nothing is released without it. "
-                "If it has moved, say where with --ledger."
+                "If it has moved, say where with ",
+                Option("ledger"),
+                ".",
             )
 
     def _check(self, ledger: Ledger, spans: list[Span]) -> None:
@@ -149,3 +169,7 @@ class Writer:
     @property
     def _history_span(self) -> Span | None:
         return Span(self.history[0][0], self.history[-1][1]) if self.history else None
+
+
+def _whole(due: dict[Span, int]) -> Span:
+    return Span(min(due).start, max(due).end)

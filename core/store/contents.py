@@ -1,28 +1,22 @@
 """The tables of a store, and every statement that reads or writes them."""
 
+import json
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from veilgrid.core.arrays import Bools, Ints
-from veilgrid.core.store.database import create_tables, tables
+from veilgrid.core.errors import VeilgridError
+from veilgrid.core.store.database import Damaged, create_tables, one_row, tables
 from veilgrid.core.store.packing import pack_mask, unpack_mask
 from veilgrid.core.store.parameters import Parameters
+from veilgrid.core.store.schema import STORE_TABLES
 from veilgrid.core.time.spans import Span
-
-# Large values have tables of their own, so that listing periods reads few pages.
-_TABLES = """
-CREATE TABLE store (id TEXT NOT NULL, parameters TEXT NOT NULL, support BLOB, ledger_id TEXT NOT NULL);
-CREATE TABLE habits (reading TEXT NOT NULL, grace_seconds INTEGER NOT NULL, ledger_path TEXT);
-CREATE TABLE periods (start INTEGER PRIMARY KEY, end INTEGER NOT NULL, regions INTEGER NOT NULL);
-CREATE TABLE releases (start INTEGER PRIMARY KEY REFERENCES periods, measurements BLOB NOT NULL, belief BLOB);
-CREATE TABLE outages (start INTEGER NOT NULL, end INTEGER NOT NULL, PRIMARY KEY (start, end)) WITHOUT ROWID;
-CREATE TABLE public_history (start INTEGER PRIMARY KEY, end INTEGER NOT NULL, counts BLOB NOT NULL);
-CREATE TABLE forecaster (version TEXT NOT NULL, learnt_until INTEGER NOT NULL, state BLOB NOT NULL)
-"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +30,16 @@ class Identity:
 
 
 class RunDefaults(NamedTuple):
-    """What a later run need not repeat. `ledger_path` leads from the store's folder to a shared ledger."""
+    """What a later run need not repeat.
+
+    `ledger_path` leads from the store's folder to a shared ledger. `zones` are the zones' ids and sites.
+    """
 
     reading: str
-    grace_seconds: int
+    grace: str
     ledger_path: str | None
+    timezone_stated: bool
+    zones: bytes | None
 
 
 class PackedRelease(NamedTuple):
@@ -48,6 +47,7 @@ class PackedRelease(NamedTuple):
     regions: int
     measurements: bytes
     belief: bytes | None
+    sites: bytes | None = None
 
 
 class Contents:
@@ -59,54 +59,86 @@ class Contents:
         """None where the file holds no store."""
         if "store" not in tables(self._database):
             return None
-        store_id, text, mask, ledger_id = self._run("SELECT * FROM store").fetchone()
-        parameters = Parameters.from_json(text)
+        store_id, text, mask, ledger_id = one_row(self._database, "SELECT * FROM store")
+        with understood("parameters"):
+            parameters = Parameters.from_json(text)
         return Identity(store_id, parameters, mask and unpack_mask(mask, parameters.grid.side), ledger_id)
 
     def create(self, identity: Identity, history: list[tuple[int, int, bytes]]) -> None:
-        create_tables(self._database, _TABLES)
+        create_tables(self._database, STORE_TABLES)
         mask = None if identity.support is None else pack_mask(identity.support)
         row = identity.id, identity.parameters.to_json(), mask, identity.ledger_id
         self._run("INSERT INTO store VALUES (?, ?, ?, ?)", row)
         self._database.executemany("INSERT INTO public_history VALUES (?, ?, ?)", history)
 
-    def habits(self) -> RunDefaults:
-        return RunDefaults(*self._run("SELECT * FROM habits").fetchone())
+    def run_defaults(self) -> RunDefaults:
+        return RunDefaults(*one_row(self._database, "SELECT * FROM run_defaults"))
 
-    def keep_habits(self, habits: RunDefaults) -> None:
-        self._run("DELETE FROM habits")
-        self._run("INSERT INTO habits VALUES (?, ?, ?)", habits)
+    def keep_run_defaults(self, defaults: RunDefaults) -> None:
+        self._run("DELETE FROM run_defaults")
+        self._run("INSERT INTO run_defaults VALUES (?, ?, ?, ?, ?)", defaults)
 
     def periods(self) -> Ints:
-        """Rows of start, end and number of regions, in order."""
-        rows = self._run("SELECT * FROM periods ORDER BY start")
-        return np.array(rows.fetchall(), np.int64).reshape(-1, 3)
+        """Rows of start, end, number of regions and number of releases, in order."""
+        query = """SELECT *, 1 + (SELECT count(*) FROM superseded WHERE start = periods.start)
+                   FROM periods ORDER BY start"""
+        return np.array(self._run(query).fetchall(), np.int64).reshape(-1, 4)
+
+    def editions(self, span: Span) -> Counter[int]:
+        """By its start, how often each period of a span has been released."""
+        earlier = self._run("SELECT start FROM superseded WHERE start >= ? AND start < ?", span)
+        return Counter([start for (start,) in earlier] + self.starts(span))
 
     def starts(self, span: Span) -> list[int]:
         query = "SELECT start FROM periods WHERE start >= ? AND start < ? ORDER BY start"
         return [start for (start,) in self._run(query, span)]
 
-    def end(self) -> int:
-        return int(self._run("SELECT end FROM periods ORDER BY start DESC LIMIT 1").fetchone()[0])
+    def last_period(self) -> Span:
+        return Span(*one_row(self._database, "SELECT start, end FROM periods ORDER BY start DESC LIMIT 1"))
 
     def release(self, start: int) -> PackedRelease:
-        query = """SELECT end, regions, measurements, belief
-                   FROM periods JOIN releases USING (start) WHERE start = ?"""
-        end, *rest = self._run(query, (start,)).fetchone()
+        """A period's latest."""
+        query = """SELECT end, regions, measurements, belief, packed
+                   FROM periods JOIN releases USING (start) LEFT JOIN sites ON id = releases.sites
+                   WHERE start = ?"""
+        end, *rest = one_row(self._database, query, start)
         return PackedRelease(Span(start, end), *rest)
 
-    def add(self, releases: list[PackedRelease]) -> None:
-        for span, regions, measurements, belief in releases:
-            self._run("INSERT INTO periods VALUES (?, ?, ?)", (*span, regions))
-            self._run("INSERT INTO releases VALUES (?, ?, ?)", (span.start, measurements, belief))
+    def add(self, release: PackedRelease, edition: int) -> None:
+        """A period's earlier release, if there is one, is kept aside: people may have seen it."""
+        span, regions, measurements, belief, sites = release
+        if edition > 1:
+            earlier = "SELECT start, ?, measurements, belief, sites FROM releases WHERE start = ?"
+            self._run(f"INSERT INTO superseded {earlier}", (edition - 1, span.start))
+            self._unlearn(span)
+        row = span.start, measurements, belief, sites and self._sites_id(sites)
+        self._run("INSERT OR REPLACE INTO periods VALUES (?, ?, ?)", (*span, regions))
+        self._run("INSERT OR REPLACE INTO releases VALUES (?, ?, ?, ?)", row)
+
+    def _sites_id(self, packed: bytes) -> int:
+        known = self._run("SELECT id FROM sites WHERE packed = ?", (packed,)).fetchone()
+        return (
+            known[0] if known else self._run("INSERT INTO sites VALUES (NULL, ?)", (packed,)).lastrowid or 0
+        )
 
     def outages(self) -> list[Span]:
         return [Span(*row) for row in self._run("SELECT * FROM outages ORDER BY start")]
 
     def add_outage(self, outage: Span) -> None:
-        """Drops the forecaster's state if it may have learnt from the outage."""
         if self._run("INSERT OR IGNORE INTO outages VALUES (?, ?)", outage).rowcount:
-            self._run("DELETE FROM forecaster WHERE learnt_until > ?", (outage.start,))
+            self._unlearn(outage)
+
+    def lift_outages(self, span: Span) -> None:
+        for outage in self.outages():
+            if outage.overlaps(*span):
+                self._run("DELETE FROM outages WHERE start = ? AND end = ?", outage)
+                for start, end in ((outage.start, span.start), (span.end, outage.end)):
+                    if start < end:
+                        self._run("INSERT OR IGNORE INTO outages VALUES (?, ?)", (start, end))
+
+    def _unlearn(self, span: Span) -> None:
+        """Drops the forecaster's state if it may have learnt from a span."""
+        self._run("DELETE FROM forecaster WHERE learnt_until > ?", (span.start,))
 
     def history(self) -> Iterator[tuple[int, int, bytes]]:
         """Rows of start, end and exact counts, which the user declared public."""
@@ -127,4 +159,18 @@ class Contents:
 
     def mean_release_bytes(self) -> float:
         query = "SELECT avg(length(measurements) + ifnull(length(belief), 0)) FROM releases"
-        return float(self._run(query).fetchone()[0])
+        return float(self._run(query).fetchone()[0] or 0)
+
+
+@contextmanager
+def understood(what: str) -> Iterator[None]:
+    """Around the decoding of stored JSON, in which a later version may have put more."""
+    try:
+        yield
+    except json.JSONDecodeError as error:
+        raise Damaged from error
+    except (TypeError, KeyError, AttributeError) as error:
+        raise VeilgridError(
+            f"This version does not understand the store's {what}. Upgrade Veilgrid, or if the store was "
+            "edited, go back to a sound copy."
+        ) from error

@@ -1,21 +1,29 @@
 """SQLite connections and transactions, with failures turned into messages.
 
 The journal is SQLite's default rollback journal: unlike a write-ahead log, it commits a store and an
-attached ledger atomically, and leaves one file behind.
+attached ledger atomically, holds only what was committed before, and leaves one file behind.
 """
 
-import json
 import sqlite3
 import struct
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.store.schema import (
+    FORMAT_VERSION,
+    RETIRED_TABLES,
+    TABLES,
+    changed_tables,
+    define_functions,
+)
 
-FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"Veil")
+_APPLICATION_ID_AT = slice(68, 72)
+_FULL_AUTO_VACUUM = 1
 _READER_WAIT_SECONDS = 60
 _WRITER_WAIT_SECONDS = 3600
 _CAUSES = {
@@ -31,19 +39,33 @@ _CAUSES = {
 }
 
 
+class Damaged(Exception):
+    """A file lacks something that it must hold. Inside `connect`, this becomes a message."""
+
+
 @contextmanager
-def connect(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connection]:
-    with _explained(path), closing(_open(path, create)) as database:
-        database.execute("PRAGMA trusted_schema = OFF")
-        _prepare(database, "main", path)
+def connect(path: Path) -> Iterator[sqlite3.Connection]:
+    """For reading. A file of an earlier format stays as it is, and is seen through views as a current one."""
+    with _connected(path, create=False) as database:
+        for name, rows in _changes(database, path).items():
+            database.execute(f"CREATE TEMP VIEW {name} AS SELECT * FROM {rows}")
         yield database
 
 
-def attach(database: sqlite3.Connection, path: Path, schema: str, *, create: bool) -> None:
-    """Makes another file part of this connection's transactions."""
-    with _explained(path):
-        database.execute(f"ATTACH ? AS {schema}", (_uri(path, create),))
-        _prepare(database, schema, path)
+@contextmanager
+def connect_to_write(
+    path: Path, ledger: Path | None = None, *, create_ledger: bool = False
+) -> Iterator[sqlite3.Connection]:
+    """Brings the files to the current format. A `ledger` joins all transactions, as the schema `shared`."""
+    if ledger:
+        with _connected(ledger, create_ledger) as database:
+            _upgrade(database, ledger)
+    with _connected(path, create=True) as database:
+        _upgrade(database, path)
+        if ledger:
+            database.execute("ATTACH ? AS shared", (_uri(ledger, False),))
+            _write_safely(database, "shared")
+        yield database
 
 
 @contextmanager
@@ -65,24 +87,47 @@ def transaction(database: sqlite3.Connection, on_wait: Callable[[], None] = lamb
         yield
 
 
-def create_tables(database: sqlite3.Connection, statements: str, schema: str = "main") -> None:
-    """Runs the statements one by one, as `executescript` would commit the open transaction."""
-    for statement in statements.format(schema=schema).split(";"):
-        database.execute(statement)
+def create_tables(database: sqlite3.Connection, names: Iterable[str], schema: str = "main") -> None:
+    for name in names:
+        database.execute(f"CREATE TABLE {schema}.{name} {TABLES[name]}")
     database.execute(f"PRAGMA {schema}.application_id = {APPLICATION_ID}")
     database.execute(f"PRAGMA {schema}.user_version = {FORMAT_VERSION}")
 
 
 def tables(database: sqlite3.Connection, schema: str = "main") -> set[str]:
-    return {name for (name,) in database.execute(f"SELECT name FROM {schema}.sqlite_schema")}
+    query = f"SELECT name FROM {schema}.sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    return {name for (name,) in database.execute(query)}
+
+
+def one_row(database: sqlite3.Connection, query: str, *values: object) -> Any:
+    """A row that every sound file has."""
+    if (row := database.execute(query, values).fetchone()) is None:
+        raise Damaged
+    return row
 
 
 def is_veilgrid_file(path: Path) -> bool:
-    try:
-        with connect(path) as database:
-            return bool(tables(database))
-    except VeilgridError:
+    """Whether it is a store or a ledger, even one that is too new or too damaged to open."""
+    if not path.is_file():
         return False
+    try:
+        with _connected(path, create=False) as database:
+            return _setting(database, "application_id") == APPLICATION_ID
+    except VeilgridError:
+        # Only now, as closing the file by hand drops the locks that SQLite holds on it in other threads.
+        with suppress(OSError), path.open("rb") as file:
+            return int.from_bytes(file.read(_APPLICATION_ID_AT.stop)[_APPLICATION_ID_AT]) == APPLICATION_ID
+        return False
+
+
+@contextmanager
+def _connected(path: Path, create: bool) -> Iterator[sqlite3.Connection]:
+    with _explained(path), closing(_open(path, create)) as database:
+        database.execute("PRAGMA trusted_schema = OFF")
+        database.execute("PRAGMA temp_store = MEMORY")
+        if tables(database) and _setting(database, "application_id") != APPLICATION_ID:
+            raise VeilgridError(_CAUSES[sqlite3.SQLITE_NOTADB].format(path=path))
+        yield database
 
 
 def _open(path: Path, create: bool) -> sqlite3.Connection:
@@ -94,15 +139,51 @@ def _uri(path: Path, create: bool) -> str:
     return f"{path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
 
 
-def _prepare(database: sqlite3.Connection, schema: str, path: Path) -> None:
-    if tables(database, schema):
-        if database.execute(f"PRAGMA {schema}.application_id").fetchone()[0] != APPLICATION_ID:
-            raise VeilgridError(_CAUSES[sqlite3.SQLITE_NOTADB].format(path=path))
-        (version,) = database.execute(f"PRAGMA {schema}.user_version").fetchone()
-        if version > FORMAT_VERSION:
-            raise VeilgridError(f"{path} has format version {version}. Upgrade Veilgrid to read it.")
+def _changes(database: sqlite3.Connection, path: Path) -> dict[str, str]:
+    version = _setting(database, "user_version")
+    if version > FORMAT_VERSION:
+        raise VeilgridError(f"{path} has format version {version}. Upgrade Veilgrid to read it.")
+    define_functions(database, path)
+    return changed_tables(version, tables(database), "main") if version else {}
+
+
+def _upgrade(database: sqlite3.Connection, path: Path) -> None:
+    outdated = _changes(database, path)
+    _write_safely(database, "main")
+    # SQLite reuses a free page without journalling it, so a rollback would leave uncharged draws there.
+    # A file that vacuums itself has no free page, and this VACUUM drops what an older file has in its own.
+    if _setting(database, "auto_vacuum") != _FULL_AUTO_VACUUM:
+        database.execute(f"PRAGMA auto_vacuum = {_FULL_AUTO_VACUUM}")
+        if tables(database):
+            database.execute("VACUUM")
+    if outdated:
+        with transaction(database):
+            _rewrite(database, _changes(database, path))  # another run may have got there first
+
+
+def _rewrite(database: sqlite3.Connection, changes: dict[str, str]) -> None:
+    for name, rows in changes.items():
+        database.execute(f"CREATE TEMP TABLE next_{name} AS SELECT * FROM {rows}")
+    for name in tables(database) & (changes.keys() | RETIRED_TABLES):
+        database.execute(f"DROP TABLE main.{name}")
+    create_tables(database, changes)
+    for name in changes:
+        database.execute(f"INSERT INTO main.{name} SELECT * FROM temp.next_{name}")
+        database.execute(f"DROP TABLE temp.next_{name}")
+
+
+def _write_safely(database: sqlite3.Connection, schema: str) -> None:
+    # Someone may have switched the file to a write-ahead log, which would commit apart from the other file.
+    database.execute(f"PRAGMA {schema}.journal_mode = DELETE")
     # A commit undone by a power cut would be drawn again, after its release was seen.
     database.execute(f"PRAGMA {schema}.synchronous = EXTRA")
+    # Draws stay in memory until they commit, and what is deleted is overwritten.
+    database.execute("PRAGMA cache_spill = OFF")
+    database.execute(f"PRAGMA {schema}.secure_delete = ON")
+
+
+def _setting(database: sqlite3.Connection, name: str) -> int:
+    return int(database.execute(f"PRAGMA main.{name}").fetchone()[0])
 
 
 @contextmanager
@@ -110,11 +191,11 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
-        code = sqlite3.SQLITE_CORRUPT if str(error).startswith("no such") else _code(error)
-        if code not in _CAUSES:
+        damaged = str(error).startswith(("no such", "user-defined function"))
+        if (code := sqlite3.SQLITE_CORRUPT if damaged else _code(error)) not in _CAUSES:
             raise
         raise VeilgridError(_CAUSES[code].format(path=path)) from error
-    except (zlib.error, struct.error, json.JSONDecodeError) as error:
+    except (Damaged, zlib.error, struct.error) as error:
         raise VeilgridError(_CAUSES[sqlite3.SQLITE_CORRUPT].format(path=path)) from error
 
 

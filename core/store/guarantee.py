@@ -2,47 +2,69 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
+from veilgrid.core.arrays import Ints
+from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.store.parameters import Parameters
-from veilgrid.core.time.spans import describe_length
 from veilgrid.core.wording import counted
 
 BUDGETS_ADD_UP = (
     "Budgets add up: every store made from the same data spends its ε on top of the others'. "
-    "Give them one ledger (--ledger) to track and limit the total."
+    "Give them one ledger to track and limit the total."
 )
 _MEANINGFUL_EPSILON = 10
 _DAY = pd.Timedelta(days=1)
 
 
-def describe_guarantee(parameters: Parameters, periods: int) -> dict[str, str]:
-    """Sentences by heading, for a store that has released so many periods."""
-    epsilon, cap = parameters.epsilon, parameters.max_per_period
-    if cap is None:
-        protected = (
-            "Each row, not each person. A row lies in one period, so it is charged once; "
-            "someone with several rows is charged for each."
-        )
+def describe_guarantee(parameters: Parameters, releases: Ints) -> dict[str, str]:
+    """Sentences by heading, for a store whose periods, in order, were each released so many times."""
+    if isinstance(releases, int):
+        releases = np.ones(releases, np.int64)
+    protection = parameters.protection
+    if protection.unit == "row":
         unit, someone = "any one row in a period", "someone with one row in"
     else:
-        protected = (
-            f"Each person. A period counts at most {counted(cap, 'row')} of theirs, chosen at random, "
-            "and the noise is scaled to that many."
-        )
         unit, someone = "all of one person's rows in a period", "a person present in"
-    per_day = math.ceil(_DAY / parameters.period)
-    in_a_day = f"each of a day's {per_day:,} periods" if per_day > 1 else "a day's one period"
+    # A day that begins inside a period ends inside another.
+    touched = math.ceil(_DAY / parameters.period.nominal) + 1
     longer = " (more on a 25-hour day)" if _has_long_days(parameters) else ""
+
+    def cost(periods: int, whose: str) -> str:
+        """Of so many periods in a row, where the most were released again."""
+        repeats = int(pd.Series(releases - 1).rolling(periods, min_periods=1).sum().max())
+        epsilon = protection.charge(periods + repeats)
+        again = f", counting {counted(repeats, 'repeated release')}" if repeats else ""
+        return f"ε = {epsilon:g} for {whose}{again}. {_effect(epsilon)}"
+
     return {
-        "Protected": protected,
-        "Per period": f"ε = {epsilon:g} for {unit} of {describe_length(parameters.period)}. "
-        f"{_effect(epsilon)}",
-        "Per day": f"ε = {epsilon * per_day:g} for {someone} {in_a_day}{longer}. "
-        f"{_effect(epsilon * per_day)}",
-        "In all": f"ε = {epsilon * periods:g} for {someone} every period released ({periods:,}). "
-        f"{_effect(epsilon * periods)}",
+        "Protected": _protected(protection),
+        "Estimated": _estimated(protection),
+        "Per period": cost(1, f"{unit} of {parameters.period}"),
+        "Per day": cost(touched, f"{someone} each of the {touched:,} periods that a day can touch{longer}"),
+        "In all": cost(len(releases), f"{someone} every period released ({len(releases):,})"),
     }
+
+
+def _protected(protection: Protection) -> str:
+    tally = " A row is one of the things tallied, not a whole line of the file." if protection.tallied else ""
+    if protection.max_per_period is None:
+        return (
+            f"Each row, not each person.{tally} A row lies in one period, so it is charged for that period "
+            "alone; someone with several rows is charged for each."
+        )
+    return (
+        f"Each person. A period counts at most {counted(protection.max_per_period, 'row')} of theirs, "
+        f"chosen at random, and the noise is scaled to that many.{tally}"
+    )
+
+
+def _estimated(protection: Protection) -> str:
+    number = f"The number of {protection.counted_rows}."
+    if protection.max_per_period is None:
+        return number
+    return f"{number} Estimates and intervals leave out rows over the cap, so the full count can be higher."
 
 
 def _effect(epsilon: float) -> str:
@@ -54,4 +76,4 @@ def _effect(epsilon: float) -> str:
 
 def _has_long_days(parameters: Parameters) -> bool:
     seasons = parameters.start + pd.to_timedelta([0, 91, 182, 273], "D")
-    return parameters.clock == "UTC" and len({time.utcoffset() for time in seasons}) > 1
+    return not parameters.period.on_clock and len({time.utcoffset() for time in seasons}) > 1

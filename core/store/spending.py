@@ -10,15 +10,15 @@ from veilgrid.core.privacy.limits import Limits, window_totals
 from veilgrid.core.store.database import connect, tables
 from veilgrid.core.store.ledger import Ledger
 from veilgrid.core.store.store import PathLike, Store
-from veilgrid.core.time.spans import describe_length, from_seconds
+from veilgrid.core.time.spans import from_seconds
 from veilgrid.core.wording import counted
 
 
 @dataclass(frozen=True)
 class Spending:
-    """`charges` has a row for each period of each store, and `stores` their sums.
+    """`charges` has a row for each release of each store, and `stores` their sums.
 
-    `busiest_window` is the most spent in any one window, where there is a window budget.
+    `busiest_window` is the most spent in any one window, wherever it begins, where there is a window budget.
     """
 
     unit: str
@@ -34,16 +34,19 @@ class Spending:
         return None if cap is None else max(0.0, round(cap - self.spent, 9))
 
     def describe(self) -> list[str]:
-        limits, periods = self.limits, counted(len(self.charges), "period")
+        limits, periods = self.limits, counted(int(self.stores.periods.sum()), "period")
         lines = [f"Spent: ε = {self.spent:g} over {periods} of {counted(len(self.stores), 'store')}."]
+        if repeats := int((self.charges.edition > 1).sum()):
+            lines.append(f"That includes {counted(repeats, 'charge')} for periods that were released again.")
         if limits.lifetime_budget:
             lines.append(
                 f"Lifetime budget: ε = {limits.lifetime_budget:g}, of which {self.remaining:g} is left."
             )
         if limits.window:
+            which = " that begins where a period does" if limits.aligned else ""
             lines.append(
-                f"Window budget: ε = {limits.window_budget:g} in any {describe_length(limits.window)}. "
-                f"The most spent in one is {self.busiest_window:g}."
+                f"Window budget: ε = {limits.window_budget:g} in any {limits.window}{which}. "
+                f"The most spent in any {limits.window} is {self.busiest_window:g}."
             )
         if limits == Limits():
             lines.append("No window or lifetime budget is set.")
@@ -63,18 +66,18 @@ def read_spending(source: Store | PathLike) -> Spending:
             raise VeilgridError(f"{path} is not the ledger of {store.path if store else 'any store'}.")
         unit, limits, spent, charges = ledger.unit, ledger.limits, ledger.spent, ledger.charges()
     busiest = round(float(window_totals(charges, limits.window).max()), 9) if limits.window else None
-    for column in ("start", "end", "charged_at"):
+    for column in ("start", "end"):
         charges[column] = from_seconds(charges[column], store.timezone if store else "UTC")
     charges = charges.rename(columns={"name": "store"})
     stores = charges.groupby("store_id", sort=False).agg(
         store=("store", "first"),
         start=("start", "min"),
         end=("end", "max"),
-        periods=("start", "size"),
+        periods=("start", "nunique"),
         epsilon=("epsilon", "first"),
         spent=("epsilon", "sum"),
     )
-    charges = charges[["store", "start", "end", "epsilon", "charged_at"]]
+    charges = charges[["store", "start", "end", "epsilon", "edition"]]
     return Spending(
         unit, limits, round(spent, 9), busiest, stores.reset_index(drop=True).round({"spent": 9}), charges
     )

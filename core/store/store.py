@@ -10,10 +10,12 @@ import pandas as pd
 
 from veilgrid.core.arrays import Bools, Ints
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.space.sites import Sites
 from veilgrid.core.store.contents import Contents
 from veilgrid.core.store.database import connect, tables
+from veilgrid.core.store.guarantee import describe_guarantee
 from veilgrid.core.store.published import MEASURED, MODEL_ASSISTED, PublishedPeriod
-from veilgrid.core.time.spans import Span, Time, from_seconds, second_of
+from veilgrid.core.time.spans import Span, Time, from_seconds, gaps_between, second_of
 
 PathLike = str | os.PathLike[str]
 
@@ -24,12 +26,12 @@ class Store:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser()
         if not self.path.is_file():
-            raise VeilgridError(f"There is no store at {path}. `veilgrid publish` creates one.")
+            raise VeilgridError(f"There is no store at {path}.")
         with self.contents() as contents:
             identity = contents.identity()
             if identity is None:
                 raise VeilgridError(f"{path} holds no release, so it is not a store.")
-            self.identity, self.habits = identity, contents.habits()
+            self.identity, self.run_defaults = identity, contents.run_defaults()
         self.parameters, self.support = identity.parameters, identity.support
         self.grid, self.timezone = self.parameters.grid, self.parameters.timezone
 
@@ -49,20 +51,46 @@ class Store:
 
     @property
     def ledger_path(self) -> Path:
-        shared = self.habits.ledger_path
+        shared = self.run_defaults.ledger_path
         return self.path.resolve().parent / shared if shared else self.path
 
+    def revision(self) -> tuple[int, ...]:
+        """Changes whenever the store or its ledger does. It reads no table, so it can be polled."""
+        files = [path.stat() for path in (self.path, self.ledger_path) if path.exists()]
+        return tuple(fact for file in files for fact in (file.st_ino, file.st_size, file.st_mtime_ns))
+
     def periods(self) -> pd.DataFrame:
-        """Each released period's start, end and number of regions, and whether it lies in an outage."""
+        """Each released period's start, end, number of regions, and whether it lies in an outage.
+
+        `releases` is how often it was released. Each was charged, and answers come from the latest.
+        """
         with self.contents() as contents:
-            starts, ends, regions = contents.periods().T
+            starts, ends, regions, releases = contents.periods().T
         times = {"start": from_seconds(starts, self.timezone), "end": from_seconds(ends, self.timezone)}
-        return pd.DataFrame(times | {"regions": regions, "outage": self.in_outage(starts, ends)})
+        outage = self.in_outage(starts, ends)
+        return pd.DataFrame(times | {"regions": regions, "outage": outage, "releases": releases})
+
+    def gaps(self) -> list[tuple[pd.Timestamp, pd.Timestamp]]:
+        """The start and end of each stretch inside the store that has not been released."""
+        with self.contents() as contents:
+            spans = [Span(*edges) for edges in contents.periods()[:, :2].tolist()]
+        return [gap.times(self.timezone) for gap in gaps_between(spans)]
 
     def end(self) -> pd.Timestamp:
         """When the last released period ends."""
         with self.contents() as contents:
-            return from_seconds([contents.end()], self.timezone)[0]
+            return contents.last_period().times(self.timezone)[1]
+
+    def guarantee(self) -> dict[str, str]:
+        """What the store promises, in plain sentences by heading."""
+        with self.contents() as contents:
+            return describe_guarantee(self.parameters, contents.periods()[:, 3])
+
+    def latest_sites(self) -> Sites | None:
+        """The zones or stations of the last period."""
+        with self.contents() as contents:
+            packed = contents.release(contents.last_period().start).sites
+            return Sites.from_bytes(packed, self.grid) if packed else None
 
     def bytes_per_period(self) -> float:
         """The mean size of a release. The forecaster's state, which does not grow, comes on top."""

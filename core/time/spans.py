@@ -1,6 +1,7 @@
 """Times as a store keeps them, in whole seconds since 1970, and as messages show them."""
 
 from datetime import datetime
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from veilgrid.core.arrays import Ints
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.time.periods import parse_time
-from veilgrid.core.wording import counted
+from veilgrid.core.time.length import Length
+from veilgrid.core.time.periods import Periods, parse_time
 
 Time = str | datetime
 SpanLike = str | tuple[Time, Time]
@@ -40,8 +41,21 @@ class Span(NamedTuple):
     def holds(self, other: "Span") -> bool:
         return self.start <= other.start and other.end <= self.end
 
+    def times(self, timezone: str) -> tuple[pd.Timestamp, pd.Timestamp]:
+        start, end = from_seconds(self, timezone)
+        return start, end
+
     def describe(self, timezone: str) -> str:
-        return " to ".join(time.isoformat() for time in from_seconds(self, timezone))
+        return " to ".join(time.isoformat() for time in self.times(timezone))
+
+
+def spans_of(periods: Periods) -> list[Span]:
+    return [Span(*edges) for edges in pairwise(to_seconds(periods.edges).tolist())]
+
+
+def gaps_between(spans: list[Span]) -> list[Span]:
+    """The stretches between the first and the last of some periods that none of them covers."""
+    return [Span(one.end, next_.start) for one, next_ in pairwise(sorted(spans)) if one.end < next_.start]
 
 
 def second_of(time: Time, timezone: str) -> int:
@@ -58,7 +72,5 @@ def from_seconds(seconds: ArrayLike, timezone: str) -> pd.DatetimeIndex:
     )
 
 
-def describe_length(length: pd.Timedelta) -> str:
-    minutes = length // pd.Timedelta(minutes=1)
-    size, unit = next(pair for pair in ((1440, "day"), (60, "hour"), (1, "minute")) if minutes % pair[0] == 0)
-    return counted(minutes // size, unit)
+def describe_length(length: Length) -> str:
+    return str(length)

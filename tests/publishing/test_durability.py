@@ -3,13 +3,14 @@
 import multiprocessing
 import shutil
 import signal
+import uuid
 
 import numpy as np
 import pytest
-from store_support import publish, publish_in_trouble, sql
+from store_support import publish, publish_in_trouble, seed_the_noise, sql
 
 import veilgrid
-from veilgrid.core.store import database
+from veilgrid.core.store import database, schema
 from veilgrid.core.store.store import Store
 
 pytest.importorskip("resource", reason="These tests need POSIX signals and limits.")
@@ -125,3 +126,57 @@ def test_stores_racing_for_a_shared_budget_cannot_overspend_it(tmp_path):
     for process, _ in writers:
         process.join(120)
     assert veilgrid.ledger(tmp_path / "ledger").spent == 12
+
+
+def leaked(folder, drawn):
+    """The files that hold a draw which was never charged."""
+    draws = [bytes.fromhex(line) for line in drawn.read_text().split()]
+    assert draws
+    # A value that spans pages is stored in pieces.
+    pieces = [draw[at : at + 24] for draw in draws for at in range(len(draw) // 2, len(draw) - 24, 200)]
+    assert pieces
+    return [file.name for file in folder.iterdir() if any(piece in file.read_bytes() for piece in pieces)]
+
+
+@pytest.mark.parametrize("trouble", ["disk full", "killed while drawing", "killed in mid-write"])
+def test_uncharged_draws_cannot_be_read_from_the_files(fresh, tmp_path, trouble):
+    store, options = fresh()
+    options |= {"grid": 256, "epsilon": 10}
+    for end in ("2024-03-04T01:00", "2024-03-04T02:00"):
+        publish(store, **options | {"end": end})
+    sql(store, "DELETE FROM forecaster")  # as an outage does, which frees its pages
+    drawn = tmp_path / "drawn"
+    if trouble == "killed while drawing":
+        finish(*start(store, options, drawn=drawn, kill_at_period=3))
+    else:
+        limit = store.stat().st_size + 30_000
+        finish(*start(store, options, drawn=drawn, size_limit=limit, fatal=trouble != "disk full"))
+    if trouble == "killed in mid-write":
+        assert set(leaked(store.parent, drawn)) <= {"store"}
+        veilgrid.open_store(store)
+    assert not leaked(store.parent, drawn)
+    assert veilgrid.ledger(store).spent == 20
+
+
+def test_files_switched_to_a_write_ahead_log_still_commit_together(fresh):
+    store, options = fresh()
+    publish(store, **options | {"end": "2024-03-04T02:00"})
+    files = [store, options["ledger"] or store]
+    for file in files:
+        sql(file, "PRAGMA journal_mode = WAL")
+    outcome, _ = finish(*start(store, options, size_limit=store.stat().st_size, fatal=True))
+    assert outcome == -signal.SIGXFSZ
+    assert [sql(file, "PRAGMA journal_mode") for file in files] == [[("delete",)]] * 2
+    recovers(store, options)
+
+
+def test_the_tables_do_not_show_how_periods_were_grouped_into_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(uuid, "uuid4", lambda: uuid.UUID(int=1))
+    dumps = []
+    for ends in ([1, 2, 3, 4, 5, 6], [1, 6]):
+        seed_the_noise(monkeypatch)
+        (tmp_path / "store").unlink(missing_ok=True)
+        for hour in ends:
+            publish(tmp_path / "store", end=f"2024-03-04T0{hour}:00", epsilon=0.1)
+        dumps.append([sql(tmp_path / "store", f"SELECT * FROM {table}") for table in schema.TABLES])
+    assert dumps[0] == dumps[1]

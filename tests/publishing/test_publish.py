@@ -23,7 +23,7 @@ from store_support import (
 
 import veilgrid
 from veilgrid import ReadOptions, VeilgridError
-from veilgrid.core.store.packing import unpack_state
+from veilgrid.core.store.packing import pack_state, unpack_state
 
 PERSON = {"unit": None, "person": "user"}
 
@@ -60,7 +60,7 @@ def test_the_command_creates_then_continues_from_a_new_file(tmp_path, store):
         "publish", tmp_path / "first.csv", "--out", store, area, *span, "--epsilon", 1, "--unit", "row"
     )
     assert (first.exit_code, first.stdout) == (0, "")
-    assert "Budgets add up" in first.stderr and "Per day: ε = 24" in first.stderr
+    assert "Budgets add up" in first.stderr and "Per day: ε = 25" in first.stderr
     (tmp_path / "first.csv").unlink()
     second = run("publish", tmp_path / "second.csv", "--out", store, "--end", "2024-03-04T03:00")
     assert "Released 1 period " in second.stderr and "outside the span" in second.stderr
@@ -77,7 +77,7 @@ def test_a_period_is_never_drawn_again_and_its_answers_stay(store):
     assert veilgrid.query(store, each=True)[:6].equals(answers)
 
 
-@pytest.mark.parametrize("cache", ["kept", "absent", "of another version"])
+@pytest.mark.parametrize("cache", ["kept", "absent", "of another version", "cut short", "half filled"])
 def test_two_runs_release_what_one_would(tmp_path, monkeypatch, cache):
     seed_the_noise(monkeypatch)
     publish(tmp_path / "one", end="2024-03-04T12:00")
@@ -85,6 +85,12 @@ def test_two_runs_release_what_one_would(tmp_path, monkeypatch, cache):
     publish(tmp_path / "two")
     if cache == "absent":
         sql(tmp_path / "two", "DELETE FROM forecaster")
+    elif cache == "cut short":
+        sql(tmp_path / "two", "UPDATE forecaster SET state = substr(state, 1, 500)")
+    elif cache == "half filled":
+        state = unpack_state(sql(tmp_path / "two", "SELECT state FROM forecaster")[0][0])
+        del state["age"]
+        sql(tmp_path / "two", "UPDATE forecaster SET state = ?", pack_state(state))
     elif cache != "kept":
         sql(tmp_path / "two", "UPDATE forecaster SET version = 'old', state = x'00'")
     stages = set()
@@ -110,27 +116,27 @@ def test_a_gap_is_filled_without_looking_at_later_periods(tmp_path, monkeypatch)
     ("options", "message"),
     [
         ({"unit": None}, "Say what is protected"),
-        (PERSON, "--max-per-period"),
+        (PERSON, "`max_per_period`"),
         ({"person": "user", "max_per_period": 1}, "not both"),
         (PERSON | {"max_per_period": 0}, "at least 1"),
         (PERSON | {"max_per_period": 10**19}, "at most 1,000,000"),
         ({"bounds": "1,2,3,4"}, "four numbers"),
         ({"window": "0h", "window_budget": 1}, "at least a minute"),
         ({"bounds": None}, "never read from the data"),
-        ({"epsilon": None}, "--epsilon"),
+        ({"epsilon": None}, "`epsilon`"),
         ({"epsilon": float("nan")}, "Epsilon must be"),
         ({"method": "paper"}, "may be published"),
         ({"method": "forecast"}, "may be published"),
         ({"forecaster": "oracle"}, "no forecaster"),
-        ({"start": None}, "--start"),
-        ({"end": None}, "--end"),
+        ({"start": None}, "`start`"),
+        ({"end": None}, "`end`"),
         ({"end": "2024-03-04T05:30"}, "whole number of periods"),
         ({"end": "2024-03-03"}, "after the start"),
         ({"period": "0min"}, "at least a minute"),
         ({"start": "2190-01-01", "end": "2190-01-02"}, "has not ended"),
         ({"start": "2190-01-01", "end": "now"}, "nothing to release"),
-        ({"start": "2020-01-01", "end": "2020-01-02"}, "--allow-empty"),
-        ({"bounds": (0, 0, 1, 1)}, "outside the area"),
+        ({"start": "2020-01-01", "end": "2020-01-02", "allow_empty": False}, "allow_empty=True"),
+        ({"bounds": (0, 0, 1, 1), "allow_empty": False}, "outside the area"),
         ({"lifetime_budget": 5}, "lifetime budget"),
         ({"ledger": "no/such/folder"}, "no folder"),
     ],
@@ -144,18 +150,18 @@ def test_a_refused_first_run_says_why_and_leaves_no_file(store, options, message
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"epsilon": 2}, "--epsilon is 1.0, not 2"),
-        ({"bounds": (WEST, SOUTH, EAST, NORTH + 1)}, "--bounds is"),
-        ({"grid": 64}, "--grid is 32"),
-        ({"period": "30min"}, "--period is 1 hour, not 30 minutes"),
-        ({"timezone": "Europe/Paris"}, "--timezone is UTC"),
-        ({"person": "user", "max_per_period": 1}, "unit is row"),
-        ({"method": "predicted"}, "--method is veilgrid"),
-        ({"reading": ReadOptions(lon="lat", lat="lon")}, "--lon is lon"),
-        ({"reading": ReadOptions(timezone="Asia/Tokyo")}, "--file-timezone is not set"),
+        ({"epsilon": 2}, "`epsilon` is 1.0, not 2"),
+        ({"bounds": (WEST, SOUTH, EAST, NORTH + 1)}, "`bounds` is"),
+        ({"grid": 64}, "`grid` is 32"),
+        ({"period": "30min"}, "`period` is 1 hour, not 30 minutes"),
+        ({"timezone": "Europe/Paris"}, "`timezone` is UTC"),
+        ({"person": "user", "max_per_period": 1}, "`unit` is row"),
+        ({"method": "predicted"}, "`method` is veilgrid"),
+        ({"reading": ReadOptions(lon="lat", lat="lon")}, "`lon` is lon"),
+        ({"reading": ReadOptions(timezone="Asia/Tokyo")}, "`file_timezone` is not set"),
         ({"boundary": shapely.box(WEST, SOUTH, -30, NORTH)}, "usable cells"),
         ({"public_history": rows_at(["2024-03-01"])}, "only when a store is created"),
-        ({"start": "2024-03-04T06:30"}, "Start at 2024-03-04T06:00"),
+        ({"start": "2024-03-04T06:30"}, "start='2024-03-04T06:00"),
         ({"start": "2024-03-03"}, "no earlier period"),
     ],
 )
@@ -192,7 +198,7 @@ def test_old_rows_do_not_excuse_an_empty_new_period(store):
     rows = rows_at(["2024-03-04 00:30"])
     publish(store, rows)
     with pytest.raises(VeilgridError, match="No row lies in the area from 2024-03-04T06:00"):
-        publish(store, rows, "2024-03-04T07:00")
+        append(store, "2024-03-04T07:00", rows)
     assert publish(store, rows, "2024-03-04T07:00", allow_empty=True).released == 1
 
 

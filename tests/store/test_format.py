@@ -10,8 +10,9 @@ from store_support import append, run, sql
 
 import veilgrid
 from veilgrid.core.privacy.measurements import Measurements
-from veilgrid.core.store.database import FORMAT_VERSION
+from veilgrid.core.store import database
 from veilgrid.core.store.packing import pack_measurements, unpack_measurements
+from veilgrid.core.store.schema import FORMAT_VERSION
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -25,9 +26,10 @@ def test_a_store_of_each_version_keeps_its_answers(store):
 
 
 def test_a_store_of_each_version_can_be_continued(store):
-    before = sql(store, "SELECT * FROM releases")
+    query = "SELECT start, measurements, belief FROM releases"
+    before = sql(store, query)
     assert append(store, "2024-03-05T13:00").released == 1
-    assert sql(store, "SELECT * FROM releases")[:-1] == before
+    assert sql(store, query)[:-1] == before
     assert veilgrid.ledger(store).remaining == 93
 
 
@@ -38,6 +40,9 @@ def test_a_store_of_each_version_can_be_continued(store):
         ("UPDATE releases SET belief = substr(belief, 1, 40)", "damaged"),
         ("UPDATE store SET parameters = '{'", "damaged"),
         ("DROP TABLE outages", "damaged"),
+        ("DELETE FROM releases WHERE start = (SELECT max(start) FROM releases)", "damaged"),
+        ("DELETE FROM store", "damaged"),
+        ("""UPDATE store SET parameters = '{"later": 1, ' || substr(parameters, 2)""", "does not understand"),
         (None, "damaged"),
     ],
 )
@@ -48,6 +53,14 @@ def test_a_newer_or_damaged_store_gets_a_message(store, statement, message):
         store.write_bytes(store.read_bytes()[:10_000])
     result = run("query", store)
     assert result.exit_code == 1 and message in result.stderr
+    assert database.is_veilgrid_file(store)
+
+
+def test_other_files_are_not_taken_for_stores(tmp_path):
+    (tmp_path / "empty").touch()
+    (tmp_path / "rows.csv").write_text("time,lon,lat\n" * 20)
+    sql(tmp_path / "rows.gpkg", "CREATE TABLE rows (x)")
+    assert not any(map(database.is_veilgrid_file, [tmp_path, tmp_path / "absent", *tmp_path.iterdir()]))
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)

@@ -10,6 +10,7 @@ import veilgrid
 from veilgrid import VeilgridError
 from veilgrid.core.privacy.limits import window_totals
 from veilgrid.core.privacy.noise import Curator
+from veilgrid.core.time.length import Length
 
 
 def forbid_noise(monkeypatch):
@@ -27,7 +28,7 @@ def test_the_lifetime_budget_may_be_used_up_exactly_and_no_further(tmp_path, mon
 
 def test_the_window_rolls(tmp_path, monkeypatch):
     store = tmp_path / "store"
-    publish(store, end="2024-03-04T02:00", window="4h", window_budget=2)
+    publish(store, end="2024-03-04T02:00", window="3h", window_budget=2)
     append(store, "2024-03-04T06:00", start="2024-03-04T04:00")
     forbid_noise(monkeypatch)
     for hour in (2, 3, 6, 7):
@@ -36,8 +37,17 @@ def test_the_window_rolls(tmp_path, monkeypatch):
     assert veilgrid.ledger(store).busiest_window == 2
 
 
+def test_a_day_that_runs_over_midnight_pays_for_two_daily_periods(tmp_path):
+    daily = {"end": "2024-03-06", "period": "1d", "window": "1d"}
+    with pytest.raises(VeilgridError, match=r"1 day from 2024-03-04T23:59:59\S* would spend ε = 2"):
+        publish(tmp_path / "store", window_budget=1, **daily)
+    publish(tmp_path / "store", window_budget=2, **daily)
+    assert "The most spent in any 1 day is 2." in veilgrid.ledger(tmp_path / "store").describe()[-1]
+    assert veilgrid.guarantee(tmp_path / "store")["Per day"].startswith("ε = 2 ")
+
+
 def test_a_short_day_does_not_overfill_a_window_of_daily_periods(tmp_path):
-    daily = {"period": "1d", "timezone": "Europe/Paris", "window": "2d", "window_budget": 2}
+    daily = {"period": "1d", "timezone": "Europe/Paris", "window": "2d", "window_budget": 3}
     assert (
         publish(
             tmp_path / "store", rows_at(["2024-03-30"]), "2024-04-03", start="2024-03-29", **daily
@@ -52,9 +62,13 @@ def test_window_totals_match_a_direct_sum():
     charges = pd.DataFrame(
         {"start": start, "end": start + rng.choice([600, 3600], 200), "epsilon": rng.random(200)}
     )
-    totals = window_totals(charges.assign(clock="UTC"), pd.Timedelta(hours=2))
-    direct = [charges.epsilon[(charges.start < at + 7200) & (charges.end > at)].sum() for at in totals.index]
-    np.testing.assert_allclose(totals, direct)
+    totals = window_totals(charges.assign(clock="UTC"), Length(minutes=125))
+
+    def direct(at):
+        return charges.epsilon[(charges.start < at + 7500) & (charges.end > at)].sum()
+
+    np.testing.assert_allclose(totals, list(map(direct, totals.index)))
+    assert totals.max() == pytest.approx(max(map(direct, range(-7530, 64_000, 60))))
 
 
 def test_limits_can_be_added_and_lowered_but_not_loosened(tmp_path):
@@ -75,8 +89,8 @@ def test_limits_can_be_added_and_lowered_but_not_loosened(tmp_path):
 @pytest.mark.parametrize("ledger", ["shared.ledger", "hourly"])
 def test_stores_that_share_a_ledger_share_its_limits(tmp_path, ledger):
     shared = {"ledger": tmp_path / ledger}
-    publish(tmp_path / "hourly", window="1h", window_budget=1.5, **shared)
-    with pytest.raises(VeilgridError, match="ε = 2, over the window budget"):
+    publish(tmp_path / "hourly", window="1h", window_budget=2.5, **shared)
+    with pytest.raises(VeilgridError, match="ε = 3, over the window budget"):
         publish(tmp_path / "daily", end="2024-03-05", period="1d", **shared)
     publish(tmp_path / "daily", end="2024-03-05", period="1d", epsilon=0.5, **shared)
     append(tmp_path / "hourly", "2024-03-04T07:00")
@@ -135,7 +149,8 @@ def test_the_command_shows_the_promise_the_totals_and_each_charge(tmp_path):
     for fact in (
         "Per period: ε = 0.25",
         "at most 1.29",
-        "Per day: ε = 6",
+        "Per day: ε = 6.25",
+        "Estimated: The number of rows, at most 2 rows of each person",
         "In all: ε = 1.5",
         "bytes a period",
     ):
