@@ -30,7 +30,7 @@ is an estimate, with a 90% interval.
 def page() -> None:
     with discreetly():
         store = open_store(next(iter(given_paths()), ""))
-        edition = store.identity.id, len(store.periods())
+        edition = store.identity.id, store.revision()
         releases = _shared(edition, store)
     state = remember(
         "viewer map",
@@ -70,7 +70,8 @@ def page() -> None:
         elif tab == "Download":
             st.markdown("The regions of the period and view on the map, with noisy counts and 90% intervals.")
             facts(_meaning(releases, key, index))
-            export_buttons(store, period=starts[index], measurements_only=key == NOISY)
+            with discreetly():
+                export_buttons(store, period=starts[index], measurements_only=key == NOISY)
         else:
             with discreetly():
                 facts(guarantee(store) | describe_store(store))

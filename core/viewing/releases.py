@@ -64,7 +64,7 @@ class Releases:
             view = self.scale.regions(period.partition, period.measured.noisy, "Noisy count", {})
             how = f"{counted(len(period.partition), 'region')}, each counted with noise."
         outage = " Rows were missing in this period." if self.periods.outage[index] else ""
-        note = f"{how} It counts {self.protection.counted_rows}, at {self.protection.promise}.{outage}"
+        note = f"{how} These are counts of {self.protection.counted_rows}. {self.protection.promise}.{outage}"
         return Panel(key, view, note, period.basis.capitalize())
 
     def when(self, index: int) -> str:
