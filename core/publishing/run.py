@@ -24,7 +24,7 @@ from veilgrid.core.publishing.public_history import read_public_history
 from veilgrid.core.publishing.schedule import schedule
 from veilgrid.core.publishing.support import build_support
 from veilgrid.core.publishing.writer import CreatedMeanwhile, Writer
-from veilgrid.core.reading import Source
+from veilgrid.core.reading import ReadOptions, Source
 from veilgrid.core.reading.counts import Counts
 from veilgrid.core.store.contents import Identity, RunDefaults
 from veilgrid.core.store.guarantee import describe_guarantee
@@ -49,6 +49,7 @@ class RunPlan:
     """
 
     parameters: Parameters
+    reading: ReadOptions
     creates: bool
     due: int
     span: Times | None
@@ -92,6 +93,7 @@ class Run:
         with open_rows(data, options.read_options, store) as opened:
             self._identity = _identity(store, options, opened.source)
             self._parameters = self._identity.parameters
+            self._reading = ReadOptions.from_json(opened.reading)
             self._writer = self._make_writer(opened)
             grace = Length.parse_delay(self._writer.defaults.grace)
             self._schedule = schedule(store, self._parameters, options, grace, opened.source.has_time)
@@ -111,6 +113,7 @@ class Run:
         charge = self._parameters.protection.charge(len(due))
         return RunPlan(
             parameters=self._parameters,
+            reading=self._reading,
             creates=self._store is None,
             due=len(due),
             span=Span(min(due).start, max(due).end).times(timezone) if due else None,
