@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from veilgrid.api.previews import preview_caps as preview_caps
     from veilgrid.api.publishing import publish as publish
+    from veilgrid.api.queries import ask as ask
     from veilgrid.api.queries import query as query
     from veilgrid.api.stores import export as export
     from veilgrid.api.stores import guarantee as guarantee
@@ -23,6 +24,7 @@ _HOMES = {
     "ReadOptions": "core.reading",
     "Store": "core.store.store",
     "VeilgridError": "core.errors",
+    "ask": "api.queries",
     "export": "api.stores",
     "guarantee": "api.stores",
     "ledger": "api.stores",

@@ -7,7 +7,7 @@ from veilgrid.core.errors import VeilgridError
 from veilgrid.core.progress import Progress, no_progress
 from veilgrid.core.querying.selection import When
 from veilgrid.core.querying.statement import statement_html
-from veilgrid.core.querying.writing import TABLE_FORMATS, check_destination, replacing, write_table
+from veilgrid.core.querying.writing import TABLE_FORMATS, check_destination, replacing
 from veilgrid.core.store.guarantee import describe_guarantee
 from veilgrid.core.store.spending import Spending, read_spending
 from veilgrid.core.store.store import PathLike, Store
@@ -29,14 +29,23 @@ def regions(
     return region_table(open_store(store), When(**when), measurements_only, progress)
 
 
-def export(store: Store | PathLike, out: PathLike, *, title: str | None = None, **options: Any) -> None:
-    """Writes `regions(store, **options)` in the format that `out` ends in, or the statement to .html."""
-    store, path = open_store(store), Path(out).expanduser()
-    check_destination(path, [*TABLE_FORMATS, ".html"])
+def export(
+    store: Store | PathLike,
+    out: PathLike,
+    *,
+    title: str | None = None,
+    measurements_only: bool = False,
+    progress: Progress = no_progress,
+    **when: Any,
+) -> None:
+    """Streams the `regions` to a file of the format that `out` ends in, or the statement to .html."""
+    store, path = open_store(store), check_destination(Path(out), [*TABLE_FORMATS, ".html"])
     if path.suffix.lower() in TABLE_FORMATS:
-        write_table(regions(store, **options), path)
+        from veilgrid.core.querying.exports import write_regions  # geopandas is slow to import
+
+        write_regions(store, path, When(**when), measurements_only, progress)
         return
-    if any(value for name, value in options.items() if name != "progress"):
+    if measurements_only or When(**when) != When():
         raise VeilgridError("The statement describes the whole store, so it takes no choice of periods.")
     with replacing(path) as draft:
         draft.write_text(statement_html(store, title), "utf-8")

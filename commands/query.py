@@ -1,21 +1,17 @@
 """`veilgrid query`"""
 
 import sys
-import warnings
 from pathlib import Path
 from typing import Any
 
 import click
 
+import veilgrid
 from veilgrid.commands.store_options import answering_options, progress_bars, store_argument
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.querying.queries import AnswerOptions, AnswerWarning, answer
-from veilgrid.core.querying.questions import read_questions
-from veilgrid.core.querying.selection import When
-from veilgrid.core.querying.writing import TABLE_FORMATS, check_destination, write_csv, write_table
+from veilgrid.core.querying.writing import TABLE_FORMATS, check_destination
 from veilgrid.core.reading import ReadOptions
 from veilgrid.core.reading.options import DATE_ORDERS
-from veilgrid.core.store.store import Store
 
 
 @click.command("query")
@@ -24,7 +20,7 @@ from veilgrid.core.store.store import Store
     "--queries", metavar="FILE", help="A table: west, south, east, north, and period or start and end."
 )
 @click.option("--rectangle", "rectangles", multiple=True, metavar="W,S,E,N", help="A rectangle, in degrees.")
-@click.option("--districts", metavar="FILE", help="Polygons: GeoJSON, GeoPackage, GeoParquet or a shapefile.")
+@click.option("--districts", metavar="FILE", help="Polygons, or the zones or stations that were published.")
 @answering_options
 @click.option("--each", is_flag=True, help="Give each period its own row, instead of the sum.")
 @click.option("--before", metavar="START/END", help="Estimate the change since this earlier span.")
@@ -52,19 +48,13 @@ def command(
         raise VeilgridError("Give the places one way: --queries, --rectangle or --districts.")
     if out:
         check_destination(out, list(TABLE_FORMATS))
-    opened = Store(store)
     reading = ReadOptions(**{name: options.pop(name) for name in ("date_order", "encoding", "sheet")})
-    when = When(**{name: options.pop(name) for name in ("period", "start", "end", "days", "hours")})
     where = queries or districts or [text.strip("[]() ").split(",") for text in rectangles] or None
-    with progress_bars() as progress, warnings.catch_warnings(record=True) as notes:
-        warnings.simplefilter("always", AnswerWarning)
-        questions = read_questions(opened, where, reading)
-        questions, answers = answer(opened, questions, AnswerOptions(when=when, **options), progress)
-    basis = opened.basis(options["measurements_only"])
+    with progress_bars() as progress:
+        answers = veilgrid.ask(store, where, reading=reading, progress=progress, **options)
     if out:
-        write_table(questions.with_geometry(questions.with_answers(answers.assign(basis=basis))), out)
+        answers.to_file(out)
     else:
-        write_csv(questions.without_geometry().with_answers(answers), sys.stdout.buffer)
-    click.echo(
-        "\n".join([*(str(note.message) for note in notes), f"Basis of the answers: {basis}."]), err=True
-    )
+        answers.to_csv(sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    click.echo("\n".join([*answers.notes, answers.describe()]), err=True)

@@ -1,6 +1,5 @@
 """Answers to a table of questions: single periods, sums over many, and differences between two spans."""
 
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,26 +8,28 @@ from threadpoolctl import threadpool_limits
 
 from veilgrid.core.answers.moments import Moments
 from veilgrid.core.answers.places import Places
-from veilgrid.core.arrays import Array
+from veilgrid.core.arrays import Array, Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.progress import Progress
+from veilgrid.core.querying.answer_table import AnswerTable
 from veilgrid.core.querying.questions import Questions
 from veilgrid.core.querying.selection import Selection, When
-from veilgrid.core.store.published import MODEL_ASSISTED, answers_from, estimates_from, symmetric_interval
+from veilgrid.core.store.published import (
+    MODEL_ASSISTED,
+    answers_from,
+    estimates_from,
+    symmetric_interval,
+)
 from veilgrid.core.store.store import Store
-from veilgrid.core.time.spans import Span, SpanLike, from_seconds
-from veilgrid.core.wording import counted
+from veilgrid.core.time.spans import Span, SpanLike, from_seconds, to_seconds
+from veilgrid.core.wording import Option, counted
 
 MAX_ANSWERS = 20_000_000
 
 
-class AnswerWarning(UserWarning):
-    """An answer is given, but may not mean what it seems to."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class AnswerOptions:
-    """How to answer. `before` is a span to compare with, and `each` gives every period a row of its own."""
+    """`before` is a span to compare with, and `each` gives every period a row of its own."""
 
     when: When
     before: SpanLike | None = None
@@ -38,76 +39,84 @@ class AnswerOptions:
 
     def __post_init__(self) -> None:
         if self.each and self.before:
-            raise VeilgridError("--before compares sums, so it cannot go with --each.")
+            raise VeilgridError(
+                Option("before"), " compares sums, so it cannot go with ", Option("each"), "."
+            )
 
 
-def answer(
-    store: Store, questions: Questions, asking: AnswerOptions, progress: Progress
-) -> tuple[Questions, pd.DataFrame]:
-    """The questions, repeated for each period if so asked, and a row of answers for each."""
-    selection = questions.selection(store, asking.when)
-    if outside := int(questions.places.outside().sum()):
-        _warn(f"The answer is 0 for {counted(outside, 'place')} with no part in the area that was published.")
+def answer(store: Store, questions: Questions, options: AnswerOptions, progress: Progress) -> AnswerTable:
+    selection = questions.selection(store, options.when, gaps=options.each)
+    sizes, released = selection.sizes, store.periods()
+    released.index = pd.Index(to_seconds(pd.DatetimeIndex(released.start)))
+    asked, used = np.arange(len(sizes)), selection.starts
     columns: dict[str, Array | pd.DatetimeIndex] = {}
-    sizes = selection.last - selection.first
-    if asking.each:
+    if options.each:
         if sizes.sum() > MAX_ANSWERS:
             raise VeilgridError(f"That is {sizes.sum():,} answers, and the limit is {MAX_ANSWERS:,}.")
-        index = np.repeat(selection.last - sizes.cumsum(), sizes) + np.arange(sizes.sum())
-        questions = questions.take(np.arange(len(sizes)).repeat(sizes))
-        selection = Selection(selection.starts, index, index + 1)
-        columns["period"] = from_seconds(selection.starts[index], store.timezone)
-    elif asking.when.period is None and not questions.names_periods:
+        asked = asked.repeat(sizes)
+        starts = selection.starts[np.arange(len(asked)) - _first_answers(selection)[asked]]
+        columns["period"] = from_seconds(starts, store.timezone)
+    elif options.when.period is None and not questions.names_periods:
         columns["periods"] = sizes
 
-    assisted = store.basis(asking.measurements_only) == MODEL_ASSISTED
-    moments = _summed(store, questions.places, selection, asking, progress)
-    if asking.before:
-        earlier = _selection_before(store, asking, selection)
-        baseline = _summed(store, questions.places, earlier, asking, progress)
-        columns |= _difference(moments, baseline, sizes / len(earlier.starts), asking.intervals)
-    elif asking.intervals:
-        columns |= answers_from(moments, assisted)._asdict()
+    basis = store.basis(options.measurements_only)
+    moments = _summed(store, questions.places, selection, options, progress)
+    if options.before:
+        earlier = _selection_before(store, options, selection)
+        baseline = _summed(store, questions.places, earlier, options, progress)
+        scale = _seconds(released, selection) / _seconds(released, earlier)
+        columns |= _difference(moments, baseline, scale, options.intervals)
+        used = np.append(used, earlier.starts)
+    elif options.intervals:
+        columns |= answers_from(moments, basis == MODEL_ASSISTED)._asdict()
     else:
-        columns["estimate"] = estimates_from(moments.mean, assisted)
-    return questions, pd.DataFrame(columns)
+        columns["estimate"] = estimates_from(moments.mean, basis == MODEL_ASSISTED)
+
+    answers = pd.DataFrame(columns, copy=False)
+    notes = _notes(store, len(np.unique(asked[answers.estimate.isna()])), released.outage[used].sum())
+    return AnswerTable(questions, asked, answers, store.parameters.protection, basis, notes)
 
 
 def _summed(
-    store: Store, places: Places, selection: Selection, asking: AnswerOptions, progress: Progress
+    store: Store, places: Places, selection: Selection, options: AnswerOptions, progress: Progress
 ) -> Moments:
-    """Reads each period once, and holds one at a time."""
-    starts = selection.starts
-    if outages := int(store.in_outage(starts, starts + int(store.parameters.period.total_seconds())).sum()):
-        _warn(
-            f"The answers include {counted(outages, 'period')} of a declared outage, when rows were missing."
-        )
-    keys = selection.first * (len(starts) + 1) + selection.last
-    order = np.argsort(keys, kind="stable")
-    distinct, begins = np.unique(keys[order], return_index=True)
-    members, (first, last) = np.split(order, begins[1:]), np.divmod(distinct, len(starts) + 1)
-    total = np.zeros((3, len(places)))
+    """The moments of each answer. It reads each period once, and holds one at a time."""
+    first = _first_answers(selection)
+    total = np.zeros((3, selection.sizes.sum() if options.each else len(places)))
+    periods = store.read(selection.starts, measurements_only=options.measurements_only)
     with threadpool_limits(1, "blas"):
-        for index, period in enumerate(store.read(starts, measurements_only=asking.measurements_only)):
-            rows = np.concatenate(
-                [members[group] for group in np.flatnonzero((first <= index) & (index < last))]
-            )
-            if asking.intervals:
-                summed = Moments(*total[:, rows]) + places.take(rows).moments(period.model)
-                total[:, rows] = summed.mean, summed.variance, summed.shared
+        for index, (period, rows) in enumerate(zip(periods, selection.groups(), strict=True)):
+            at = first[rows] + index if options.each else rows
+            if options.intervals:
+                summed = Moments(*total[:, at]) + places.take(rows).moments(period.model, period.sites)
+                total[:, at] = summed.mean, summed.variance, summed.shared
             else:
-                total[0, rows] += places.take(rows).means(period.model)
-            progress("Answering", index + 1, len(starts))
+                total[0, at] += places.take(rows).means(period.model, period.sites)
+            progress("Answering", index + 1, len(selection.starts))
     return Moments(*total)
 
 
-def _selection_before(store: Store, asking: AnswerOptions, after: Selection) -> Selection:
-    assert asking.before
-    start, end = from_seconds(Span.parse(asking.before, store.timezone), store.timezone)
-    starts = replace(asking.when, period=None, start=start, end=end).starts(store)
+def _first_answers(selection: Selection) -> Ints:
+    """With a row for each period, query i has its answer for period j in the row that is this plus j."""
+    return selection.sizes.cumsum() - selection.last
+
+
+def _selection_before(store: Store, options: AnswerOptions, after: Selection) -> Selection:
+    assert options.before
+    start, end = from_seconds(Span.parse(options.before, store.timezone), store.timezone)
+    starts = replace(options.when, period=None, start=start, end=end).starts(store)
     if np.isin(starts, after.starts).any():
-        raise VeilgridError("The two spans overlap. Give the later one with --start and --end.")
+        raise VeilgridError(
+            "The two spans overlap. Give the later one with ", Option("start"), " and ", Option("end"), "."
+        )
     return Selection.same_for_all(starts, len(after.first))
+
+
+def _seconds(released: pd.DataFrame, selection: Selection) -> Ints:
+    """How long each query's periods last. Months differ."""
+    ends = to_seconds(pd.DatetimeIndex(released.end[selection.starts]))
+    elapsed = np.append(0, (ends - selection.starts).cumsum())
+    return elapsed[selection.last] - elapsed[selection.first]
 
 
 def _difference(after: Moments, before: Moments, scale: Array, intervals: bool) -> dict[str, Array]:
@@ -120,5 +129,18 @@ def _difference(after: Moments, before: Moments, scale: Array, intervals: bool) 
     return columns
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, AnswerWarning, stacklevel=4)
+def _notes(store: Store, blank: int, outages: int) -> list[str]:
+    notes = []
+    if blank:
+        sites = (
+            ", or at none of its zones or stations" if getattr(store, "latest_sites", lambda: None)() else ""
+        )
+        notes.append(
+            f"The answer is blank for {counted(blank, 'place')} "
+            f"with no part in the area that was published{sites}."
+        )
+    if outages:
+        notes.append(
+            f"The answers include {counted(outages, 'period')} of a declared outage, when rows were missing."
+        )
+    return notes

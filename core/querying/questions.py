@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,9 @@ from veilgrid.core.answers.places import Boxes, Places, Polygons, as_rectangles
 from veilgrid.core.arrays import Floats, Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.querying.selection import Selection, When, period_start
-from veilgrid.core.reading import ReadOptions
+from veilgrid.core.reading import ReadOptions, names
 from veilgrid.core.reading.user_tables import read_numbers, read_table, read_times, wkt_column
 from veilgrid.core.store.store import Store
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
 
 EDGES = ("west", "south", "east", "north")
 
@@ -35,41 +32,16 @@ class Questions:
     def names_periods(self) -> bool:
         return len(self.times) == 1
 
-    def take(self, rows: Ints) -> "Questions":
-        rectangles = None if self.rectangles is None else self.rectangles[rows]
-        table = self.table.iloc[rows].reset_index(drop=True)
-        return Questions(table, self.places.take(rows), rectangles, self.times[:, rows])
-
-    def selection(self, store: Store, when: When) -> Selection:
+    def selection(self, store: Store, when: When, *, gaps: bool) -> Selection:
         if not len(self.times):
-            return Selection.same_for_all(when.starts(store), len(self.table))
+            return Selection.same_for_all(when.starts(store, gaps=gaps), len(self.table))
         if when.names_times or (self.names_periods and (when.days or when.hours)):
             raise VeilgridError(
                 "The queries name their own periods, so leave out the options that choose periods."
             )
-        return (
-            Selection.of_periods(store, *self.times)
-            if self.names_periods
-            else when.of_spans(store, *self.times)
-        )
-
-    def with_answers(self, answers: pd.DataFrame) -> pd.DataFrame:
-        """Earlier answers in the table, as when an output is asked again, give way to the new ones."""
-        table = self.table.drop(columns=answers.columns, errors="ignore")
-        return table.assign(**{str(name): column.array for name, column in answers.items()})
-
-    def without_geometry(self) -> "Questions":
-        shapes = [name for name, kind in self.table.dtypes.items() if kind.name == "geometry"]
-        return replace(self, table=self.table.drop(columns=shapes))
-
-    def with_geometry(self, table: pd.DataFrame) -> "GeoDataFrame":
-        import geopandas as gpd  # slow to import, and rectangles answered as CSV never need it
-
-        from veilgrid.core.space.coverage import rectangle_polygons
-
-        if self.rectangles is None:
-            return table
-        return gpd.GeoDataFrame(table, geometry=rectangle_polygons(self.rectangles), crs=4326)
+        if self.names_periods:
+            return Selection.of_periods(store, *self.times)
+        return when.of_spans(store, *self.times, gaps=gaps)
 
 
 def read_questions(store: Store, where: Any, reading: ReadOptions) -> Questions:
@@ -97,21 +69,39 @@ def read_questions(store: Store, where: Any, reading: ReadOptions) -> Questions:
 
 
 def _as_table(store: Store, where: Any, reading: ReadOptions) -> pd.DataFrame:
+    """Points are places only where stations were published."""
+    sited = getattr(store, "latest_sites", lambda: None)() is not None
     if isinstance(where, str | os.PathLike):
         # Naming two of the columns tells the header from a title above it.
-        table, file = read_table(Path(where), replace(reading, lon="west", lat="south"))
-        if not file.geometry and (_known_columns(table).keys() >= set(EDGES) or not wkt_column(table)):
-            return table
-        from veilgrid.core.reading.polygons import shapes_in
+        where, file = read_table(Path(where), replace(reading, lon="west", lat="south"))
+        if file.geometry or (not _has_edges(where) and wkt_column(where)):
+            from veilgrid.core.reading.polygons import shapes_in
 
-        return shapes_in(table, file)
-    if hasattr(type(where), "__geo_interface__"):
+            return shapes_in(where, file, **({"points": True} if sited else {}))
+    elif hasattr(type(where), "__geo_interface__"):
         from veilgrid.core.reading.polygons import read_shapes
 
-        return read_shapes(where)
+        return read_shapes(where, **({"points": True} if sited else {}))
     if isinstance(where, pd.DataFrame):
-        return where
+        return _as_stations(where) if sited and not _has_edges(where) else where
     return pd.DataFrame(as_rectangles(store.grid.bounds if where is None else where), columns=list(EDGES))
+
+
+def _has_edges(table: pd.DataFrame) -> bool:
+    return _known_columns(table).keys() >= set(EDGES)
+
+
+def _as_stations(table: pd.DataFrame) -> pd.DataFrame:
+    """A table with longitudes and latitudes, as points."""
+    import geopandas as gpd  # slow to import, and rectangles answered as CSV never need it
+
+    from veilgrid.core.reading.polygons import read_shapes
+
+    for place in names.places(map(str, table.columns)):
+        if "lon" in place:
+            points = gpd.points_from_xy(*read_numbers([table[place["lon"]], table[place["lat"]]]).T)
+            return read_shapes(gpd.GeoDataFrame(table, geometry=points), **{"points": True})
+    return table
 
 
 def _known_columns(table: pd.DataFrame) -> dict[str, pd.Series]:

@@ -1,6 +1,7 @@
 """Which periods a question is about: one, a span, or a window that recurs within a span."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from veilgrid.core.arrays import Bools, Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.store.store import Store
 from veilgrid.core.time.spans import Span, Time, describe_length, from_seconds, second_of, to_seconds
+from veilgrid.core.wording import Option
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAY_MINUTES = 1440
@@ -17,7 +19,7 @@ _DAY_MINUTES = 1440
 
 @dataclass(frozen=True)
 class Selection:
-    """Released periods' `starts`, in seconds and in order. Query i sums `starts[first[i]:last[i]]`."""
+    """Released periods' `starts`, in seconds and in order. Query i is about `starts[first[i]:last[i]]`."""
 
     starts: Ints
     first: Ints
@@ -31,13 +33,30 @@ class Selection:
     def of_periods(cls, store: Store, starts: Ints) -> "Selection":
         """One period for each query."""
         position, distinct = pd.factorize(starts, sort=True)
-        _require_released(store, distinct)
+        _released(store, distinct, gaps=False)
         return cls(distinct, position, position + 1)
+
+    @property
+    def sizes(self) -> Ints:
+        return self.last - self.first
+
+    def groups(self) -> Iterator[Ints]:
+        """For each period, the queries that are about it."""
+        keys = self.first * (len(self.starts) + 1) + self.last
+        order = np.argsort(keys, kind="stable")
+        distinct, begins = np.unique(keys[order], return_index=True)
+        members, (first, last) = np.split(order, begins[1:]), np.divmod(distinct, len(self.starts) + 1)
+        for index in range(len(self.starts)):
+            yield np.concatenate([members[at] for at in np.flatnonzero((first <= index) & (index < last))])
 
 
 @dataclass(frozen=True, kw_only=True)
 class When:
-    """With no period, start or end, it is all that was released. Times are on the store's clock."""
+    """With no period, start or end, it is all that was released. Times are on the store's clock.
+
+    A span with a period that was never released is refused, as its sum would fall short, unless the
+    caller allows `gaps`.
+    """
 
     period: Time | None = None
     start: Time | None = None
@@ -50,28 +69,35 @@ class When:
             x is not None for x in (self.start, self.end, self.days, self.hours)
         ):
             raise VeilgridError(
-                "Give either one --period, or a span with --start, --end, --days and --hours."
+                "Give either one ",
+                Option("period"),
+                ", or a span with ",
+                Option("start"),
+                " and ",
+                Option("end"),
+                ", which may be limited to some days and hours.",
             )
 
     @property
     def names_times(self) -> bool:
         return any(time is not None for time in (self.period, self.start, self.end))
 
-    def starts(self, store: Store) -> Ints:
+    def starts(self, store: Store, *, gaps: bool = False) -> Ints:
         if self.period is not None:
             return Selection.of_periods(store, np.array([period_start(store, self.period)])).starts
         if self.names_times:
             start = store.parameters.start if self.start is None else self.start
             span = Span.parse((start, store.end() if self.end is None else self.end), store.timezone)
-            return self.of_spans(store, *np.array([span]).T).starts
-        released = to_seconds(pd.DatetimeIndex(store.periods().start))
-        starts = released[self._in_window(store, released)]
+            return self.of_spans(store, *np.array([span]).T, gaps=gaps).starts
+        released = store.periods()
+        starts, ends = (to_seconds(pd.DatetimeIndex(released[edge])) for edge in ("start", "end"))
+        starts = starts[self._in_window(store, starts, ends)]
         if not len(starts):
             raise VeilgridError("No released period is on those days and hours.")
         return starts
 
-    def of_spans(self, store: Store, starts: Ints, ends: Ints) -> Selection:
-        """A span for each query. A period that was never released is refused, as the sum would fall short."""
+    def of_spans(self, store: Store, starts: Ints, ends: Ints, *, gaps: bool) -> Selection:
+        """A span for each query."""
         whole = Span(int(starts.min()), int(ends.max()))
         first, end = from_seconds(whole, store.timezone)
         if first < store.parameters.start or end > store.end():
@@ -87,25 +113,26 @@ class When:
         open_spans = np.searchsorted(np.sort(starts), edges, "right") - np.searchsorted(
             np.sort(ends), edges, "right"
         )
-        wanted = edges[open_spans > 0]
-        wanted = wanted[self._in_window(store, wanted)]
+        asked = np.flatnonzero(open_spans > 0)
+        wanted = edges[asked][self._in_window(store, edges[asked], edges[asked + 1])]
+        wanted = _released(store, wanted, gaps=gaps)
         selection = Selection(wanted, np.searchsorted(wanted, starts), np.searchsorted(wanted, ends))
-        _refuse(
-            store, starts, ends, selection.first == selection.last, "has no period on those days and hours"
-        )
-        _require_released(store, wanted)
+        window = " on those days and hours" if self.days or self.hours else ""
+        _refuse(store, starts, ends, selection.sizes == 0, f"has no released period{window}")
         return selection
 
-    def _in_window(self, store: Store, starts: Ints) -> Bools:
+    def _in_window(self, store: Store, starts: Ints, ends: Ints) -> Bools:
         """Hours that run past midnight belong to the day on which they begin."""
         if not (self.days or self.hours):
             return np.ones(len(starts), bool)
         opens, lasts = _parse_hours(self.hours) if self.hours else (0, _DAY_MINUTES)
-        since = from_seconds(starts, store.timezone).tz_localize(None) - pd.Timedelta(minutes=opens)
+        begin, end = (from_seconds(times, store.timezone).tz_localize(None) for times in (starts, ends))
+        since = begin - pd.Timedelta(minutes=opens)
         minute = (since.hour * 60 + since.minute).to_numpy()
-        length, inside = store.parameters.period // pd.Timedelta(minutes=1), minute < lasts
+        # The hour that a change of clocks adds to a period does not make it cross an edge.
+        length, inside = np.minimum(ends - starts, to_seconds(end) - to_seconds(begin)) // 60, minute < lasts
         cut = minute + length > np.where(inside, lasts, _DAY_MINUTES)
-        if length > _DAY_MINUTES or (self.hours and cut.any()):
+        if (length > _DAY_MINUTES).any() or (self.hours and cut.any()):
             raise VeilgridError(
                 f"{self.hours or self.days} cuts through the store's periods of "
                 f"{describe_length(store.parameters.period)}, and a period cannot be split."
@@ -127,11 +154,14 @@ def period_start(store: Store, time: Time) -> int:
     return second
 
 
-def _require_released(store: Store, starts: Ints) -> None:
+def _released(store: Store, starts: Ints, *, gaps: bool) -> Ints:
+    if not len(starts):
+        return starts
     with store.contents() as contents:
-        released = contents.starts(Span(int(starts[0]), int(starts[-1]) + 1))
-    if len(missing := np.setdiff1d(starts, released)):
-        raise store.not_released(int(missing[0]))
+        released = np.isin(starts, contents.starts(Span(int(starts[0]), int(starts[-1]) + 1)))
+    if not (gaps or released.all()):
+        raise store.not_released(int(starts[released.argmin()]))
+    return starts[released]
 
 
 def _refuse(store: Store, starts: Ints, ends: Ints, wrong: Bools, fault: str) -> None:

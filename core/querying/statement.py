@@ -65,7 +65,12 @@ def describe_store(store: Store) -> dict[str, str]:
         f"{kept.grid.side} by {kept.grid.side} cells of {kept.grid.cell_km2 * 1e6:,.0f} m².",
         "Method": f"{kept.method}, whose forecaster ({kept.forecaster}) learns only from what is public.",
     }
-    if store.support is not None:
+    if sites := getattr(store, "latest_sites", lambda: None)():
+        facts["Sites"] = (
+            f"Rows are counted at the sites of {len(sites.cells):,} public zones or stations. "
+            "A place counts all the rows of each site that it holds."
+        )
+    elif store.support is not None:
         facts["Maps"] = f"Public maps confine counts to {counted(int(store.support.sum()), 'cell')}."
     with store.contents() as contents:
         history, outages = contents.history_span(), contents.outages()
@@ -87,6 +92,7 @@ def _ledger(store: Store) -> str:
 
 
 def _reading(store: Store) -> dict[str, str]:
+    protection = store.parameters.protection
     estimate = "The noisy counts alone, spread evenly inside each region."
     if store.basis() == MODEL_ASSISTED:
         estimate = (
@@ -95,9 +101,9 @@ def _reading(store: Store) -> dict[str, str]:
         )
     return {
         "noisy_count": f"A measurement: a region's count plus discrete Laplace noise of scale "
-        f"{store.parameters.protection.scale:g} or, where a second look was taken, more. It can be negative.",
-        "estimate": estimate,
-        "low, high": "A 90% interval for the count of rows that were kept.",
+        f"{protection.scale:g} or, where a second look was taken, more. It can be negative.",
+        "estimate": f"The number of {protection.counted_rows}. {estimate}",
+        "low, high": f"A 90% interval for that number, which was published with {protection.promise}.",
     }
 
 

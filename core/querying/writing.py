@@ -3,10 +3,10 @@
 import csv
 import io
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,6 @@ import pyarrow.csv
 
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.store.database import is_veilgrid_file
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
 
 Frame = TypeVar("Frame", bound=pd.DataFrame)
 
@@ -30,17 +27,20 @@ TABLE_FORMATS = {
     ".gpkg": "GPKG",
     ".csv": "CSV",
 }
+BATCH_ROWS = 50_000
 _FORMULA, _NUMBER = r"^(\s*[=+\-@]|[\t\r])", r"^\s*[+-]?[\d.,]+([eE][+-]?\d+)?\s*$"
 
 
-def check_destination(path: Path, formats: list[str]) -> None:
+def check_destination(path: Path, formats: list[str]) -> Path:
     """Refuses before any work is done."""
+    path = path.expanduser()
     if path.suffix.lower() not in formats:
         raise VeilgridError(f"The name of {path} must end in one of {', '.join(formats)}.")
     if not path.parent.is_dir():
         raise VeilgridError(f"There is no folder {path.parent} to hold {path.name}.")
     if is_veilgrid_file(path):
         raise VeilgridError(f"{path} is a store or a ledger, which must never be overwritten.")
+    return path
 
 
 @contextmanager
@@ -55,29 +55,12 @@ def replacing(path: Path) -> Iterator[Path]:
         raise VeilgridError(f"{path} could not be written: {error.strerror or error}.") from error
 
 
-def write_table(table: "GeoDataFrame", path: Path) -> None:
-    """In the format that the file's name gives."""
-    from pyogrio.errors import DataLayerError, DataSourceError  # slow to import, and plain queries need none
-
-    kind = TABLE_FORMATS[path.suffix.lower()]
-    with replacing(path) as draft:
-        if kind == "CSV":
-            with draft.open("wb") as file:
-                write_csv(table, file)
-        elif kind == "GeoParquet":
-            table.to_parquet(draft, index=False)
-        else:
-            try:
-                with_iso_times(table).to_file(draft, driver=kind, index=False, use_arrow=True)
-            except (DataLayerError, DataSourceError) as error:
-                raise OSError(str(error)) from error
-
-
-def write_csv(table: pd.DataFrame, file: IO[bytes]) -> None:
+def write_csv(table: pd.DataFrame, file: IO[bytes], *, header: bool = True) -> None:
     """Geometries become WKT. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    header = io.StringIO()
-    csv.writer(header, lineterminator="\n").writerow(_inert(pa.array(map(str, table.columns))).to_pylist())
-    file.write(header.getvalue().encode())
+    if header:
+        line = io.StringIO()
+        csv.writer(line, lineterminator="\n").writerow(_inert(pa.array(map(str, table.columns))).to_pylist())
+        file.write(line.getvalue().encode())
     columns = [_csv_column(column) for _, column in with_iso_times(table).items()]
     text = [column for column in columns if pa.types.is_large_string(column.type)]
     plain = not any(pc.any(pc.match_substring_regex(column, '[,"\r\n]')).as_py() for column in text)
@@ -89,10 +72,31 @@ def write_csv(table: pd.DataFrame, file: IO[bytes]) -> None:
 
 def _csv_column(column: pd.Series) -> pa.Array:
     if column.dtype.name == "geometry":
-        return pa.array(column.to_wkt(rounding_precision=-1), pa.large_string())
+        from shapely import to_wkt  # slow to import, and rectangles answered as CSV never need it
+
+        return encoded(column, lambda shapes: to_wkt(shapes, rounding_precision=-1), pa.large_string())
     if pd.api.types.is_numeric_dtype(column):
         return pa.array(column)
     return _inert(pa.array(column.astype("str"), pa.large_string()))
+
+
+def encoded(shapes: pd.Series, encode: Callable[[Any], Any], kind: pa.DataType) -> pa.Array:
+    """A shape that comes in many rows is encoded once."""
+    objects = shapes.to_numpy()
+    _, first, position = np.unique(np.fromiter(map(id, objects), np.int64), True, True)
+    return pa.array(encode(objects[first]), kind).take(position)
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """Numbers the names that are taken, whatever their case. One in lower case has the first claim."""
+    distinct, taken = list(names), set()
+    for index in sorted(range(len(names)), key=lambda index: not names[index].islower()):
+        number = 0
+        while distinct[index].lower() in taken:
+            number += 1
+            distinct[index] = f"{names[index]}_{number}"
+        taken.add(distinct[index].lower())
+    return distinct
 
 
 def _inert(text: pa.Array) -> pa.Array:

@@ -87,17 +87,17 @@ def _sites(zones: Array) -> Array:
     site, holder = tree.query(sites, "intersects")
     for index in np.unique(site[site != holder]):
         others = np.setdiff1d(tree.query(zones[index]), index)
-        own = zones[index].difference(shapely.union_all(zones[others]))
-        if own.area > 1e-6 * zones[index].area:
+        own = shapely.difference(zones[index], shapely.union_all(zones[others]))
+        if own.area > 1e-6 * shapely.area(zones[index]):
             sites[index] = centres(own)
     return sites
 
 
 def _one_for_each_id(sites: pd.DataFrame, label: str) -> pd.DataFrame:
     sites = sites.sort_values(["zone_id", "zone_lon", "zone_lat"], ignore_index=True)
-    first = sites.groupby("zone_id").transform("first")
-    apart = on_globe(sites.zone_lon, sites.zone_lat) - on_globe(first.zone_lon, first.zone_lat)
-    metres = np.linalg.norm(apart, axis=1)
+    points = on_globe(*sites[["zone_lon", "zone_lat"]].to_numpy().T)
+    first = sites.zone_id.searchsorted(sites.zone_id)
+    metres = np.linalg.norm(points - points[first], axis=1)
     for row in np.flatnonzero(metres > _ONE_PLACE_METRES)[:1]:
         distance = f"{metres[row]:.0f} m" if metres[row] < 2000 else f"{metres[row] / 1000:,.0f} km"
         raise VeilgridError(

@@ -1,41 +1,66 @@
-"""Polygons as shares of a grid's cells and quadtree nodes."""
+"""Polygons as shares of a grid's cells, and as the sites that they hold."""
 
-from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import shapely
-from scipy.sparse import csc_array, csr_array
+from shapely.affinity import translate
 
 from veilgrid.core.arrays import Array, Bools, Floats, Ints
-from veilgrid.core.space import quadtree
 from veilgrid.core.space.grid import Grid
+from veilgrid.core.space.shares import NodeShares
+from veilgrid.core.space.sites import REACH_METRES, Sites
+
+_NUDGE = 1e-10  # degrees. A site on a border belongs to the shape to its north-east, as a row does
+
+
+class Outlines:
+    """Shapes in degrees, laid on a grid when first asked about. A point stands for the station there."""
+
+    def __init__(self, grid: Grid, shapes: Array, support: Bools | None) -> None:
+        self._grid, self._support = grid, support
+        self._is_point = shapely.get_type_id(shapes) == shapely.GeometryType.POINT
+        self._points = shapely.get_coordinates(shapes[self._is_point])
+        self._inside = np.array([_in_area(grid, shape) for shape in shapes])
+        self.outside: Bools = shapely.is_empty(self._inside)
+        self._spills = self._is_point | (shapely.area(self._inside) < shapely.area(shapes) * (1 - 1e-9))
+        self._on_sites: tuple[Sites, NodeShares, Bools] | None = None
+
+    def laid(self, sites: Sites | None) -> tuple[NodeShares, Bools]:
+        """The shapes' shares of the nodes, and which shapes nothing was published about."""
+        if sites is None:
+            return self._shares, self.outside
+        if not ((kept := self._on_sites) and kept[0] is sites):
+            shape, site = self._held(sites)
+            shares = NodeShares.of_whole_cells(sites.support, len(self._inside), shape, sites.cells[site])
+            empty = np.diff(shares.ends, prepend=0) == 0
+            self._on_sites = kept = sites, shares, empty & (self._spills | self.outside)
+        return kept[1:]
+
+    @cached_property
+    def _shares(self) -> NodeShares:
+        covers = (_covered_cells(self._grid, shape) for shape in self._inside)
+        return NodeShares.of_cells(self._grid.side, self._support, covers)
+
+    def _held(self, sites: Sites) -> Ints:
+        """A row of shapes, in order, above a row of the sites that they hold."""
+        lon, lat = sites.points.T + _NUDGE
+        points = shapely.points(np.where(lon < self._grid.west, lon + 360, lon), lat)
+        pairs = shapely.STRtree(points).query(self._inside, "contains")
+        if len(self._points):
+            metres, site = sites.nearest(*self._points.T)
+            pairs = np.hstack(
+                [pairs, np.array([np.flatnonzero(self._is_point), site])[:, metres <= REACH_METRES]]
+            )
+        return pairs[:, np.argsort(pairs[0], kind="stable")]
 
 
 def cover(grid: Grid, shape: shapely.Geometry) -> Floats:
     """A raster of how much of each cell a shape covers."""
     raster = np.zeros(grid.side**2)
-    cells, parts = _covered_cells(grid, shape)
+    cells, parts = _covered_cells(grid, _in_area(grid, shape))
     raster[cells] = parts
     return raster.reshape(grid.side, -1)
-
-
-def node_shares(
-    grid: Grid, shapes: Sequence[shapely.Geometry] | Array, support: Bools | None = None
-) -> csc_array:
-    """A row for each shape, and in it the share of each quadtree node's usable cells that lies inside."""
-    usable = np.ones((grid.side, grid.side), bool) if support is None else support
-    covered = [_covered_cells(grid, shape) for shape in shapes]
-    cells, parts = map(np.concatenate, zip(*covered, strict=True))
-    rows = np.arange(len(covered)).repeat([len(pair[0]) for pair in covered])
-    size = len(covered), 2 * usable.size
-    leaves = usable.size + quadtree.z_order(grid.side).ravel()[cells]
-    inside = level = csr_array((parts * usable.ravel()[cells], (rows, leaves)), size)
-    for _ in range(quadtree.depth_of(grid.side)):
-        level = csr_array((level.data.copy(), level.indices >> 2, level.indptr.copy()), size)
-        level.sum_duplicates()
-        inside = inside + level
-    inside.data = (inside.data / quadtree.node_sums(usable)[inside.indices].clip(1)).clip(0, 1)
-    return csc_array(inside)
 
 
 def rectangle_polygons(rectangles: Floats) -> Array:
@@ -50,8 +75,10 @@ def rectangle_polygons(rectangles: Floats) -> Array:
     return polygons
 
 
-def _covered_cells(grid: Grid, shape: shapely.Geometry) -> tuple[Ints, Floats]:
-    shape = _on_grid(grid, shape)
+def _covered_cells(grid: Grid, inside: shapely.Geometry) -> tuple[Ints, Floats]:
+    # Lines that are straight in degrees bend on the grid.
+    inside = shapely.segmentize(inside, max(grid.width, grid.north - grid.south) / 64)
+    shape = _repaired(shapely.transform(inside, lambda points: np.column_stack(grid.project(*points.T))))
     if shape.is_empty:
         return np.empty(0, np.int64), np.empty(0)
     x0, y0, x1, y1 = np.clip(shape.bounds, 0, grid.side - 0.5).astype(int)
@@ -75,19 +102,18 @@ def _near_outline(shape: shapely.Geometry, side: int) -> Bools:
     return near
 
 
-def _on_grid(grid: Grid, shape: shapely.Geometry) -> shapely.Geometry:
-    """The part of a shape inside the area, in grid coordinates."""
+def _in_area(grid: Grid, shape: shapely.Geometry) -> shapely.Geometry:
+    """The surface of a shape inside the area. Across the antimeridian, longitudes carry on past 180."""
     west, _, east, _ = shape.bounds
     if grid.east < grid.west and -180 < west < east - 180 < 0:
         # Drawn straight across the antimeridian, as from 179 to -179.
         shape = shapely.transform(shape, lambda points: np.column_stack([points[:, 0] % 360, points[:, 1]]))
     shape = _repaired(shape)
     area = shapely.box(grid.west, grid.south, grid.west + grid.width, grid.north)
-    turned = shapely.transform(shape, lambda points: points + np.array([360, 0]))
-    inside = shapely.union(shapely.intersection(shape, area), shapely.intersection(turned, area))
-    # Lines that are straight in degrees bend on the grid.
-    inside = shapely.segmentize(inside, max(grid.width, grid.north - grid.south) / 64)
-    return _repaired(shapely.transform(inside, lambda points: np.column_stack(grid.project(*points.T))))
+    turned = [translate(shape, turn) for turn in (-360, 360)]
+    parts = shapely.get_parts(shapely.intersection([shape, *turned], area))
+    parts = parts[shapely.area(parts) > 0]
+    return parts[0] if len(parts) == 1 else shapely.union_all(parts)
 
 
 def _repaired(shape: shapely.Geometry) -> shapely.Geometry:

@@ -1,6 +1,7 @@
 """One period as a store keeps it."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,9 @@ from veilgrid.core.answers.moments import Z_90, Answers, Moments, median_count
 from veilgrid.core.answers.noisy_regions import NoisyRegions
 from veilgrid.core.answers.places import Boxes, Places
 from veilgrid.core.arrays import Floats
+from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.space.partition import Partition
+from veilgrid.core.space.sites import Sites
 from veilgrid.core.store.contents import Identity, PackedRelease
 from veilgrid.core.store.packing import unpack_measurements
 from veilgrid.core.time.spans import from_seconds
@@ -26,7 +29,9 @@ class PublishedPeriod:
         self.grid = identity.parameters.grid
         self.start = from_seconds(packed.span, identity.parameters.timezone)[0]
         self.measurements = unpack_measurements(packed.measurements)  # first looks included
-        self._support, self._belief = identity.support, None
+        packed_sites = getattr(packed, "sites", None)
+        self.sites = Sites.from_bytes(packed_sites, self.grid) if packed_sites else None
+        self._support, self._belief = self.sites.support if self.sites else identity.support, None
         if packed.belief and not measurements_only:
             self._belief = Belief.from_bytes(packed.belief, self.grid.side, self._support)
         self.model_assisted = self._belief is not None
@@ -54,12 +59,13 @@ class PublishedPeriod:
 
     def estimates(self, rectangles: ArrayLike) -> Floats:
         """The quickest answers, without intervals, for rows of (west, south, east, north)."""
-        return estimates_from(Boxes.of(self.grid, rectangles).means(self.model), self.model_assisted)
+        means = Boxes.of(self.grid, rectangles).means(self.model, self.sites)
+        return estimates_from(means, self.model_assisted)
 
     def answers(self, places: Places | ArrayLike) -> Answers:
-        """Estimates and 90% intervals, for places or rows of (west, south, east, north)."""
+        """Estimates and 90% intervals, for places or rows of (west, south, east, north). NaN is no answer."""
         asked = places if isinstance(places, Places) else Boxes.of(self.grid, places)
-        return answers_from(asked.moments(self.model), self.model_assisted)
+        return answers_from(asked.moments(self.model, self.sites), self.model_assisted)
 
     def regions(self) -> pd.DataFrame:
         """For each region of `partition`, what was measured and what is estimated."""
@@ -69,6 +75,16 @@ class PublishedPeriod:
             moments = self.measured.region_moments()
         measured = {"noisy_count": self.measured.noisy, "noise_scale": self.measured.scale}
         return pd.DataFrame(measured | answers_from(moments, self.model_assisted)._asdict())
+
+
+def meaning(protection: Protection, basis: str) -> dict[str, Any]:
+    """The columns that go with every number that is written: what it estimates, and how it is protected."""
+    return {
+        "basis": basis,
+        "counted": protection.counted_rows,
+        "epsilon": protection.epsilon,
+        "unit": protection.unit,
+    }
 
 
 def estimates_from(mean: Floats, model_assisted: bool) -> Floats:

@@ -6,14 +6,16 @@ from html.parser import HTMLParser
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 import shapely
-from store_support import BOUNDS, publish, run
+from store_support import BOUNDS, append, publish, run
 
 import veilgrid
-from veilgrid import VeilgridError
-from veilgrid.core.querying import exports
+from veilgrid import Store, VeilgridError
+from veilgrid.core.querying import answer_table, exports
 
+SUFFIXES = [".geojson", ".parquet", ".gpkg", ".csv"]
 TEXTS = [
     "=1+1",
     "+cmd|' /C calc'!A0",
@@ -58,12 +60,14 @@ def test_regions_tile_the_area_and_tell_measurements_from_estimates(store):
         assert period.union_all().area == pytest.approx(area)
     assert (set(regions.basis), set(alone.basis)) == ({"model-assisted"}, {"measurements alone"})
     assert alone.noisy_count.equals(regions.noisy_count)
-    assert (alone.estimate == alone.noisy_count.clip(0)).all() and not regions.estimate.equals(alone.estimate)
+    periods = [Store(store).period(start) for start in regions.period.unique()]
+    unbiased = np.concatenate([period.measured.unbiased for period in periods])
+    assert (alone.estimate == unbiased.clip(0).round(2)).all() and not regions.estimate.equals(alone.estimate)
     assert ((regions.low <= regions.estimate) & (regions.estimate <= regions.high)).all()
     assert regions.groupby("period").outage.all().tolist() == [False, False, True]
 
 
-@pytest.mark.parametrize("suffix", [".geojson", ".parquet", ".gpkg", ".csv"])
+@pytest.mark.parametrize("suffix", SUFFIXES)
 def test_each_format_holds_the_same_table(store, tmp_path, suffix):
     out = tmp_path / f"map{suffix}"
     out.write_text("an earlier export")
@@ -117,12 +121,11 @@ def test_an_export_never_overwrites_a_store_or_leaves_half_a_file(store, tmp_pat
         with pytest.raises(VeilgridError, match=message):
             veilgrid.export(store, tmp_path / name)
 
-    def fill_the_disk(_table, path, **_):
-        path.write_text("half")
+    def fill_the_disk(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     (tmp_path / "map.parquet").write_text("earlier")
-    monkeypatch.setattr(gpd.GeoDataFrame, "to_parquet", fill_the_disk)
+    monkeypatch.setattr(pq.ParquetWriter, "write_batch", fill_the_disk)
     with pytest.raises(VeilgridError, match="No space left"):
         veilgrid.export(store, tmp_path / "map.parquet")
     assert (tmp_path / "map.parquet").read_text() == "earlier" and len(list(tmp_path.iterdir())) == 2
@@ -132,3 +135,66 @@ def test_too_many_regions_are_refused(store, monkeypatch):
     monkeypatch.setattr(exports, "MAX_REGIONS", 2)
     with pytest.raises(VeilgridError, match="Choose fewer"):
         veilgrid.regions(store)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_file_written_in_batches_is_the_whole_table_and_says_what_it_estimates(
+    store, tmp_path, monkeypatch, suffix
+):
+    for module in (exports, answer_table):
+        monkeypatch.setattr(module, "BATCH_ROWS", 2)
+    shapes = [shapely.Point(-30, 45).buffer(0.03), shapely.box(0, 0, 1, 1) | shapely.box(2, 2, 3, 3)]
+    districts = gpd.GeoDataFrame({"note": pd.Series([None, "x"], dtype=object)}, geometry=shapes, crs=4326)
+    answers = veilgrid.ask(store, districts, each=True)
+    answers.to_file(tmp_path / f"answers{suffix}")
+    veilgrid.export(store, tmp_path / f"regions{suffix}")
+    for name, expected in (("answers", answers.to_frame()), ("regions", veilgrid.regions(store))):
+        table = read_back(tmp_path / f"{name}{suffix}")
+        np.testing.assert_array_equal(table.estimate, expected.estimate)
+        assert table.geom_equals(expected.geometry).all() and set(table) == set(expected)
+        meaning = table[["counted", "epsilon", "unit"]].drop_duplicates().to_numpy().tolist()
+        assert meaning == [["rows, at most 2 rows of each person in a period", 1, "person"]]
+
+
+def test_the_command_says_what_it_estimates_beside_the_csv(store):
+    result = run("query", store)
+    assert result.stdout.startswith("west,south,east,north,periods,estimate,low,high\n")
+    assert "at most 2 rows of each person" in result.stderr and "ε = 1 a period" in result.stderr
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_no_column_is_lost_to_its_name(store, tmp_path, suffix):
+    names = ["fid", "geom", "OGC_FID", "id", "Name", "name", "Estimate", "unit"]
+    districts = gpd.GeoDataFrame({name: [f"{name}!"] for name in names}, geometry=[shapely.box(*BOUNDS)])
+    answers = veilgrid.ask(store, districts, each=True)
+    answers.to_file(tmp_path / f"answers{suffix}")
+    table = read_back(tmp_path / f"answers{suffix}")
+    assert [value for value in table.iloc[2] if str(value).endswith("!")] == [f"{name}!" for name in names]
+    assert (table.fid[0], table.name[0], table.unit[0]) == ("fid!", "name!", "person")
+    assert table.estimate.tolist() == answers.to_frame().estimate.tolist()
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_an_export_that_is_stopped_leaves_the_earlier_file(store, tmp_path, monkeypatch, suffix):
+    def stop(_stage, done, total):
+        if done == total:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(exports, "BATCH_ROWS", 2)
+    (out := tmp_path / f"map{suffix}").write_text("earlier")
+    with pytest.raises(KeyboardInterrupt):
+        veilgrid.export(store, out, progress=stop)
+    assert out.read_text() == "earlier" and list(tmp_path.iterdir()) == [out]
+
+
+def test_exports_and_series_pass_over_a_gap_and_sums_do_not(tmp_path):
+    publish(store := tmp_path / "store", end="2024-03-04T02:00")
+    append(store, "2024-03-04T05:00", start="2024-03-04T04:00")
+    span = {"start": "2024-03-04T01:00", "end": "2024-03-04T05:00"}
+    veilgrid.export(store, tmp_path / "map.parquet", **span)
+    assert set(read_back(tmp_path / "map.parquet").period.dt.hour) == {1, 4}
+    assert veilgrid.query(store, each=True, **span).period.dt.hour.tolist() == [1, 4]
+    with pytest.raises(VeilgridError, match="No released period starts at 2024-03-04T02:00"):
+        veilgrid.query(store, **span)
+    with pytest.raises(VeilgridError, match="has no released period"):
+        veilgrid.regions(store, start="2024-03-04T02:00", end="2024-03-04T04:00")

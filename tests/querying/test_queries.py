@@ -26,8 +26,10 @@ from store_support import (
 
 import veilgrid
 from veilgrid import VeilgridError
-from veilgrid.core.space.coverage import cover
+from veilgrid.core.space import quadtree
+from veilgrid.core.space.coverage import Outlines, cover
 from veilgrid.core.space.grid import Grid
+from veilgrid.core.space.tree import Tree
 
 EDGES = ["west", "south", "east", "north"]
 ANSWER = ["estimate", "low", "high"]
@@ -215,7 +217,7 @@ def test_spans_and_recurring_windows_follow_the_stores_clock(numbered, when, per
         ({"days": "wed"}, "No released period is on"),
         ({"start": "2024-03-01"}, "cannot answer for"),
         ({"start": "2024-03-30T00:30"}, "inside one of the store's periods"),
-        ({"period": "2024-03-30", "days": "sat"}, "either one --period"),
+        ({"period": "2024-03-30", "days": "sat"}, "either one `period`"),
         ({"before": "2024-03-29/2024-03-30"}, "overlap"),
         ({"before": "2024-03-29"}, "not a span"),
     ],
@@ -278,9 +280,6 @@ def test_places_that_cannot_be_answered_are_named(week):
         veilgrid.query(week, shapely.Point(-30, 45))
     with pytest.raises(VeilgridError, match="not in degrees"):
         veilgrid.query(week, shapely.box(0, 0, 5e5, 5e6))
-    for place in (shapely.box(0, 0, 1, 1), (0, 0, 1, 1)):
-        with pytest.warns(UserWarning, match="1 place with no part in the area"):
-            assert veilgrid.query(week, place, period=MORNING).high[0] == 0
 
 
 def test_an_area_across_the_antimeridian(tmp_path):
@@ -301,3 +300,41 @@ def test_quick_estimates_are_those_of_a_query(week):
     np.testing.assert_array_equal(period.estimates(rectangles()), answers.estimate)
     np.testing.assert_array_equal(period.answers(rectangles()), answers[ANSWER].T)
     assert period.density.sum() == pytest.approx(period.estimates(BOUNDS)[0], abs=1)
+
+
+def test_a_place_outside_the_area_is_blank_wherever_it_is_written(week):
+    result = run("query", week, "--rectangle=0,0,1,1", f"--rectangle={WEST - 1},{SOUTH},{WEST},{NORTH}")
+    assert [line.endswith(",168,,,") for line in result.stdout.splitlines()] == [False, True, True]
+    assert "blank for 2 places with no part in the area" in result.stderr
+    for options in ({"each": True}, {"intervals": False}, {"before": "2024-03-04/2024-03-05"}):
+        for place in (shapely.box(0, 0, 1, 1), (0, 0, 1, 1)):
+            with pytest.warns(UserWarning, match="blank for 1 place with"):
+                answers = veilgrid.query(week, place, start="2024-03-10T22:00", **options)
+            assert answers.filter([*ANSWER, "before", "after"]).isna().all(axis=None)
+
+
+def test_west_beyond_east_is_taken_only_where_it_plainly_crosses_the_antimeridian(tmp_path):
+    rows = rows_at(["2024-03-04"] * 15, [178] * 5 + [-179] * 7 + [0] * 3, -17.3)
+    world, pacific = tmp_path / "world", tmp_path / "pacific"
+    publish(world, rows, "2024-03-04T01:00", bounds=(-180, -90, 180, 90), grid=256, epsilon=EXACT)
+    publish(pacific, rows, "2024-03-04T01:00", bounds=(170, -30, -170, 0), epsilon=EXACT)
+    answers = veilgrid.query(world, [(170, -30, -170, 0), (170, -30, 190, 0), (-170, -30, 170, 0)])
+    assert answers.estimate.tolist() == [12, 12, 3]
+    assert veilgrid.query(world, answers.geometry).estimate.tolist() == [12, 12, 3]
+    for store, swapped in ((world, (-73.9, 40, -74, 41)), (pacific, (179, -30, 178, 0))):
+        with pytest.raises(VeilgridError, match="west beyond its east"):
+            veilgrid.query(store, swapped)
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.integers(0, 1000), st.booleans())
+def test_node_shares_are_the_covered_part_of_each_nodes_usable_cells(seed, masked):
+    rng, grid = np.random.default_rng(seed), Grid(0, 0, 1, 1, 16)
+    shapes = shapely.buffer(shapely.points(rng.uniform(-0.3, 1.3, (4, 2))), rng.uniform(0.01, 0.8, 4))
+    usable = rng.random((16, 16)) < (0.6 if masked else 1)
+    tree = Tree(quadtree.ancestors(rng.integers(256, 512, 10)))
+    leaves, rows = rng.permutation(tree.nodes[tree.leaf]), rng.integers(0, 4, 5)
+    expected = [quadtree.node_sums(cover(grid, shape) * usable)[leaves] for shape in shapes[rows]]
+    shares, _ = Outlines(grid, shapes, usable if masked else None).laid(None)
+    room = quadtree.node_sums(usable)[leaves]
+    np.testing.assert_allclose(shares.take(rows)[:, leaves].toarray() * room, expected, atol=1e-9)
