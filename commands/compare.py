@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 import pandas as pd
-from tqdm import tqdm
 
-from veilgrid.catalog import create_method
+from veilgrid.api import previews
 from veilgrid.commands import options
+from veilgrid.commands.store_options import progress_bars
 from veilgrid.core import evaluation
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.evaluation import Progress, Protocol
+from veilgrid.core.evaluation.protocol import EPSILON_LADDER, METRICS, PAPER_EPSILONS, Protocol
 from veilgrid.core.methods import METHODS
-from veilgrid.core.reading import ReadOptions, Source, open_source
-from veilgrid.core.space.grid import DEFAULT_SIDE, Grid
-from veilgrid.core.time.periods import Periods, parse_length, parse_time
+from veilgrid.core.preview.dataset import MAX_PERIODS
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.querying.writing import write_csv
+from veilgrid.core.reading import ReadOptions, open_source
+from veilgrid.core.wording import counted
 from veilgrid.models import FORECASTERS
 
 _DEFAULT = Protocol()
@@ -28,7 +30,11 @@ _DEFAULT = Protocol()
 @options.area_options
 @options.period_options
 @click.option(
-    "--epsilon", "epsilons", type=float, multiple=True, help="Repeat for several.  [default: 0.1, 0.5, 1]"
+    "--epsilon",
+    "epsilons",
+    type=float,
+    multiple=True,
+    help=f"Repeat for several.  [default: {', '.join(map('{:g}'.format, PAPER_EPSILONS))}]",
 )
 @click.option(
     "--method",
@@ -54,7 +60,7 @@ _DEFAULT = Protocol()
     "--target",
     type=click.FloatRange(0, min_open=True),
     metavar="ERROR",
-    help="Also find the epsilon that gives this mean relative error, such as 0.2.",
+    help="Also find the epsilon that gives this mean relative error, such as 0.2, where there are rows.",
 )
 @click.option(
     "--forecasters",
@@ -86,124 +92,75 @@ def command(
     target: float | None,
     rank_forecasters: bool,
     out: Path,
-    **sampling: int,
+    **sampling: Any,
 ) -> None:
     """Measure every method's error on FILE, by query size and epsilon.
 
     The area and the span default to the file's. Nothing is published and no budget is spent: the results
     come from exact counts, and are for the data's holder alone.
     """
-    epsilons = epsilons or (evaluation.EPSILON_LADDER if target else _DEFAULT.epsilons)
-    protocol = Protocol(epsilons=epsilons, sensitivity=cap or 1, **sampling)
+    protocol = Protocol(**sampling)
+    epsilons = epsilons or (EPSILON_LADDER if target else PAPER_EPSILONS)
+    protections = [Protection(epsilon=epsilon, max_per_period=cap) for epsilon in sorted(epsilons)]
     if bool(cap) != bool(reading.person):
         raise VeilgridError("Give --person and --max-per-period together, or neither to protect single rows.")
-    source = open_source(list(files), reading, guess=True)
-    grid, periods = _extent(source, bounds, side, start, end, period, timezone, protocol.max_periods)
-    points, counts = source.points(grid, periods), source.count(grid, periods, cap)
-    options.report_skipped(counts.skipped)
-    times = f", {periods.start:%Y-%m-%d %H:%M} to {periods.end:%Y-%m-%d %H:%M} ({len(periods):,} periods)"
-    span = times if len(periods) > 1 else ""
-    click.echo(f"Comparing on {len(points):,} points in {','.join(map(str, grid.bounds))}{span}.", err=True)
-    protocol.schedule(points)  # refuses an empty span before a folder is made for it
+    dataset = previews.read_dataset(
+        open_source(list(files), reading, guess=True),
+        ", ".join(Path(file).name for file in files),
+        bounds=bounds,
+        grid=side,
+        protection=protections[0],
+        start=start,
+        end=end,
+        period=period,
+        timezone=timezone,
+        most=max(MAX_PERIODS, protocol.max_periods),
+    )
+    options.report_skipped(dataset.counts.skipped)
+    used = protocol.used(dataset.points)
+    rows = counted(int((dataset.points.period >= used.start).sum()), "row")
+    click.echo(f"Comparing on {rows} of {dataset.subject(used)}.", err=True)
     with _writing(out):
         out.mkdir(parents=True, exist_ok=True)
 
-    with _progress_bar("Methods") as progress:
-        summary = evaluation.compare(
-            points,
-            create_method,
-            methods or list(METHODS),
-            protocol,
-            progress,
-            counts=counts,
-            forecaster=forecaster,
+    with progress_bars() as progress:
+        found = previews.compare(
+            dataset, protections, protocol, methods, dict.fromkeys(METHODS, forecaster), progress
         )
-    tables = {"errors": summary}
-    _show_errors(summary)
+    tables = {"errors": found.summary}
+    _show_errors(found)
     if target:
-        tables["epsilon"] = needed = evaluation.epsilon_needed(summary, target)
-        _show(
-            f"Least epsilon from {min(epsilons):g} to {max(epsilons):g} for a relative error of {target:g}",
-            _by_size(needed, "epsilon"),
-        )
+        tables["epsilon"] = needed = found.epsilon_needed(target)
+        span = f"from {min(epsilons):g} to {max(epsilons):g}"
+        title = f"Least epsilon {span} for a relative error of {target:g}, in rectangles that hold rows"
+        _show(title, _by_size(needed, "epsilon"))
     if rank_forecasters:
-        with _progress_bar("Forecasters") as progress:
-            at_one_epsilon = replace(protocol, epsilons=(max(epsilons),))
-            tables["forecasters"] = scores = evaluation.compare_forecasters(
-                points, create_method, list(FORECASTERS), at_one_epsilon, progress, counts=counts
-            )
-        _show(f"Forecasters at epsilon {max(epsilons):g}", scores.set_index("forecaster"))
-
-    from veilgrid.core.evaluation import charts  # Altair is slow to import
+        with progress_bars() as progress:
+            tables["forecasters"] = previews.compare_forecasters(dataset, protections[-1], protocol, progress)
+        scores = tables["forecasters"].set_index("forecaster").loc[:, :"seconds"]
+        _show(f"Forecasters at epsilon {max(epsilons):g}", scores)
 
     with _writing(out):
         for name, table in tables.items():
-            table.to_csv(out / f"{name}.csv", index=False)
-        charts.save_report(summary, out / "charts.html")
+            with (out / f"{name}.csv").open("wb") as file:
+                write_csv(table, file)
+        (out / "charts.html").write_text(found.charts(), encoding="utf-8")
     names = ", ".join(f"{name}.csv" for name in tables)
     click.echo(
         f"Wrote {names} and charts.html in {out}. They come from exact counts: not for sharing.", err=True
     )
 
 
-def _extent(
-    source: Source,
-    bounds: tuple[float, float, float, float] | None,
-    side: int | None,
-    start: str | None,
-    end: str | None,
-    period: str | None,
-    timezone: str | None,
-    most: int,
-) -> tuple[Grid, Periods]:
-    """The grid and the last `most` periods, taking from the file whatever the user left open."""
-    if not bounds or (source.has_time and not (start and end)):
-        found = source.inspect(timezone)
-        bounds = bounds or found.bounds
-        if not (found.rows and bounds):
-            raise VeilgridError("The file has no usable row. `veilgrid inspect` shows why.")
-        if found.start and found.end:
-            start, end = _span(
-                found.start, found.end, start, end, period or options.DEFAULT_PERIOD, timezone or "UTC", most
-            )
-    periods = options.periods_for(source, start, end, period, timezone)
-    return Grid(*bounds, DEFAULT_SIDE if side is None else side), periods[-most:]
-
-
-def _span(
-    first: pd.Timestamp,
-    last: pd.Timestamp,
-    start: str | None,
-    end: str | None,
-    period: str,
-    timezone: str,
-    most: int,
-) -> tuple[str, str]:
-    """Fills in a missing start or end, with at most `most` whole periods that reach the rows at that end."""
-    length = parse_length(period)
-    on_clock = length > pd.Timedelta(hours=1)  # as `Periods` counts them
-
-    def steady(time: pd.Timestamp | str) -> pd.Timestamp:
-        local = parse_time(time, timezone)
-        return local.tz_localize(None) if on_clock else local
-
-    if start and end:
-        return start, end
-    if end:
-        count = -((steady(first) - steady(end)) // length)
-        return (steady(end) - min(max(count, 1), most) * length).isoformat(), end
-    origin = steady(start or parse_time(first, timezone).date().isoformat())
-    before, count = (steady(first) - origin) // length, max((steady(last) - origin) // length + 1, 1)
-    skipped = max(count - most, 0 if start else before)
-    return (origin + skipped * length).isoformat(), (origin + count * length).isoformat()
-
-
-def _show_errors(summary: pd.DataFrame) -> None:
-    for (metric, epsilon), rows in summary.groupby(["metric", "epsilon"], sort=False):
+def _show_errors(found: previews.Comparison) -> None:
+    click.echo(f"{found.about}\n")
+    for (metric, epsilon), rows in found.summary.groupby(["metric", "epsilon"], sort=False):
         _show(f"Mean {metric} error at epsilon {epsilon:g}", _by_size(rows, "error"))
-    gains = evaluation.gains(summary).dropna().rename(_shown_name)
+    gains = evaluation.gains(found.summary).dropna().rename(_shown_name)
     if len(gains):
         _show("Gain: the best private rival's error over each method's (above 1 is better)", gains)
+    for metric in METRICS:
+        if sentences := evaluation.verdict(found.summary, metric):
+            click.echo("\n".join([*sentences, ""]))
 
 
 def _by_size(rows: pd.DataFrame, values: str) -> pd.DataFrame:
@@ -223,17 +180,6 @@ def _show(title: str, table: pd.DataFrame) -> None:
         float_format=lambda value: f"{value:,.{3 if value < 10 else 1}f}", na_rep="-", index_names=False
     )
     click.echo(f"{title}\n{text}\n")
-
-
-@contextmanager
-def _progress_bar(title: str) -> Iterator[Progress]:
-    with tqdm(desc=title, unit=" periods", leave=False, mininterval=0.5) as bar:
-
-        def advance(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield advance
 
 
 @contextmanager

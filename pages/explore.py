@@ -4,16 +4,20 @@ from pkgutil import resolve_name
 
 import streamlit as st
 
+from veilgrid.api import previews
 from veilgrid.core.estimation.planning import warm_up
+from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.veilgrid import Veilgrid
-from veilgrid.core.preview.panels import choices, panel
+from veilgrid.core.preview.history import Learnt
+from veilgrid.core.preview.panels import CHOICES, panel
 from veilgrid.core.preview.simulation import Simulation, Trial
+from veilgrid.models import FORECASTERS
 from veilgrid.ui.answers import show_answers
-from veilgrid.ui.epsilon import epsilon_slider, meaning
+from veilgrid.ui.epsilon import epsilon_slider, meaning, protection
 from veilgrid.ui.map import Timeline, show_map
-from veilgrid.ui.session import Session, with_data
+from veilgrid.ui.session import with_data
 from veilgrid.ui.shape_tools import shape_tools
-from veilgrid.ui.widgets import live, split
+from veilgrid.ui.widgets import live, remember, split
 
 _READ_DISTRICTS = "veilgrid.core.reading.polygons:read_districts"  # geopandas is slow to import
 _GUIDE = """
@@ -27,38 +31,39 @@ _GUIDE = """
 
 def page() -> None:
     session = with_data()
-    simulation = session.simulation()
-    dataset, state = simulation.dataset, session.map
-    shown = Trial(Veilgrid.name, min(state.period, len(dataset.periods) - 1), session.epsilon, session.draw)
+    dataset, state = session.dataset(), session.map
+    key = dataset, previews.model_of(session.forecaster)
+    simulation = remember("simulation", key, lambda: previews.simulation(*key))
+    shown = Trial(
+        Veilgrid.name, min(state.period, len(dataset.periods) - 1), protection(session), session.draw
+    )
+    on_maps = [shown._replace(method=view) for view in state.views if view in CHOICES["Other methods"]]
+    methods = METHODS if state.shapes.selected else [trial.method for trial in on_maps]
+    simulation.ladder.follow(shown.period, shown.protection, methods)
+    unsettled = not all(map(simulation.settled, (shown, *on_maps)))
+    drawn = {trial: simulation.learnt(trial) for trial in (shown, *on_maps)}
     left, side = split(356)
     with left:
         controls = st.container(horizontal=True, vertical_alignment="center")
-        offered = choices(simulation)
-        state.views = [
-            key if any(key in group for group in offered.values()) else "noisy" for key in state.views
-        ]
         show_map(
             dataset.grid,
             [panel(simulation, key, shown) for key in state.views],
             state.apply,
             ground=session.ground(),
             height="calc(100vh - 182px)",
-            choices=offered,
+            choices=CHOICES,
             timeline=Timeline(dataset.periods.starts, dataset.volume, shown.period),
             shapes=state.shapes,
             tools=("rectangle", "polygon"),
             hint=f"Preview of {session.choice.name}",
         )
-        live(
-            lambda: _history(session, simulation, shown),
-            *simulation.learning.values(),
-            seconds=1,
-            watch=lambda: simulation.readiness(shown.period),
-        )
+        learning = simulation.ladder.task
+        assert learning
+        live(lambda: _history(simulation, shown, drawn), *[learning] * (unsettled or bool(learning.error)))
     with controls:
         with st.container(width=330):
             epsilon_slider(session)
-        st.container(key="meaning").markdown(meaning(session.epsilon))
+        st.container(key="meaning").markdown(meaning(shown.protection))
         st.button(
             "Redraw noise",
             icon=":material/casino:",
@@ -72,29 +77,23 @@ def page() -> None:
             st.markdown(_GUIDE)
 
 
-def _history(session: Session, simulation: Simulation, shown: Trial) -> None:
-    """How far learning has come, and at which ε."""
-    total = len(simulation.dataset.periods)
-    if total == 1:
-        st.caption("The rows make one period, so there is no history for a forecast to learn from.")
-        return
-    with st.container(
-        horizontal=True, wrap=False, vertical_alignment="center", height=28, border=False, key="history"
-    ):
-        behind = next((history for history in simulation.histories.values() if history.learnt < total), None)
-        releases = f"releases simulated at ε = {simulation.epsilon:g}"
-        text = f"The forecast learnt from earlier periods' {releases}."
-        if shown.period < warm_up(1 / simulation.epsilon, simulation.dataset.periods.hours):
-            text += " It is still warming up here, so large sums are noisier."
-        if behind:
-            st.progress(behind.learnt / total, width=120)
-            text = f"Learning from {releases}" if behind.method.private else "Training the paper's network"
-            text += f": {behind.learnt:,} of {total:,} periods."
-            if behind.learnt <= shown.period:
-                text += " This period has no forecast yet."
-        st.caption(text, width="content")
-        if session.epsilon != simulation.epsilon and st.button(
-            f"Replay at ε = {session.epsilon:g}", type="tertiary", icon=":material/replay:"
-        ):
-            session.history_epsilon = session.epsilon
-            st.rerun()
+def _history(simulation: Simulation, shown: Trial, drawn: dict[Trial, Learnt | None]) -> None:
+    """Says which history the maps were `drawn` from, and draws them again when a nearer one arrives."""
+    if any(simulation.learnt(trial) != learnt for trial, learnt in drawn.items()):
+        st.rerun()
+    periods, learnt = simulation.dataset.periods, drawn[shown]
+    model, epsilon = FORECASTERS[simulation.forecaster].label, f"ε = {shown.epsilon:g}"
+    if len(periods) == 1:
+        text = "The rows make one period, so there is no history for a forecast to learn from."
+    elif learnt is None:
+        text = f"Learning at {epsilon}. Until then, this period is shown with no history."
+    elif learnt.epsilon < shown.epsilon:
+        text = f"Learning at {epsilon}. Until then, the history is that of ε = {learnt.epsilon:g}."
+    else:
+        text = f"The forecast learnt from earlier periods' releases at {epsilon}."
+        if shown.period < warm_up(shown.protection.scale, periods.hours):
+            text += " It is still warming up here."
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="history"):
+        st.caption(f"{model}. {text}" if len(periods) > 1 else text, width="content")
+        if (done := simulation.ladder.behind) is not None:
+            st.progress(done, width=100)

@@ -3,16 +3,20 @@
 import pandas as pd
 import streamlit as st
 
-from veilgrid.catalog import create_method
+from veilgrid.api import previews
+from veilgrid.core.evaluation import Protocol
+from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.paper import Paper
 from veilgrid.core.methods.veilgrid import Veilgrid
-from veilgrid.core.preview.training import CHOICES, Course, Run, Training
+from veilgrid.core.preview.training import CHOICES, Run, Training, TrainingPlan
+from veilgrid.core.wording import counted
 from veilgrid.models import FORECASTERS
 from veilgrid.ui import preview_charts
-from veilgrid.ui.epsilon import epsilon_choice
+from veilgrid.ui.epsilon import epsilon_choice, protection
 from veilgrid.ui.map import MapState, Timeline, show_map
+from veilgrid.ui.preview_widgets import small_print, span_choice
 from veilgrid.ui.session import Session, with_data
-from veilgrid.ui.widgets import live, raw_badge, remember, say, span_choice, split
+from veilgrid.ui.widgets import live, raw_badge, remember, say, split
 
 _SOURCES = {Veilgrid.name: "Noisy releases (private)", Paper.name: "Exact counts (not private)"}
 _SCORES = {
@@ -23,7 +27,7 @@ _SCORES = {
         "The share of regions that the predicted and actual partitions have in common.",
     ),
     "structure_error": ("Matrix error", "%.2f", "Mean error of the structure matrix, in quadtree levels."),
-    "seconds": ("Seconds", "%.0f", "Processor time spent forecasting and learning."),
+    "seconds": ("Seconds", "%.0f", "Processor time spent forecasting, releasing and learning."),
 }
 
 
@@ -32,15 +36,15 @@ def page() -> None:
     if len(session.dataset().periods) == 1:
         say("The rows make one period, so there is nothing earlier to forecast from.", "info")
         return
-    training = remember("training", session.dataset(), lambda: Training(session.dataset(), create_method))
+    training = remember("training", session.dataset(), lambda: previews.training(session.dataset()))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         model = st.selectbox("Model", FORECASTERS, format_func=_label, key="model", persist_state="session")
         method = st.selectbox(
             "Learns from", _SOURCES, format_func=_SOURCES.__getitem__, key="source", persist_state="session"
         )
         epsilon_choice(session)
-        course = Course(
-            model, method, session.epsilon, span_choice(len(training.dataset.periods), "training span")
+        plan = TrainingPlan(
+            model, method, protection(session), span_choice(len(training.dataset.periods), "training span")
         )
         running = bool(training.task and training.task.running) or training.task is None
         st.button(
@@ -48,10 +52,10 @@ def page() -> None:
             type="primary",
             icon=":material/play_arrow:",
             on_click=training.start,
-            args=([course],),
+            args=([plan],),
             disabled=running,
         )
-        every = [course._replace(forecaster=name) for name in FORECASTERS]
+        every = [plan._replace(forecaster=name) for name in FORECASTERS]
         st.button(
             "Train all",
             on_click=training.start,
@@ -61,14 +65,14 @@ def page() -> None:
         )
         st.button("Stop", icon=":material/stop:", on_click=training.stop, disabled=not running)
     if training.task is None:
-        training.start([course])
+        training.start([plan])
     assert training.task
-    live(lambda: _results(session, training), training.task, seconds=1)
+    live(lambda: _results(session, training, plan), training.task, seconds=1)
 
 
-def _results(session: Session, training: Training) -> None:
+def _results(session: Session, training: Training, plan: TrainingPlan) -> None:
     assert training.task
-    run, running = training.latest, training.task.running
+    run, running = training.run_for(plan), training.task.running
     left, side = split(430)
     if run is None or not run.losses:
         left.progress(0, "Loading the model…" if running else "Stopped before the first period.")
@@ -77,23 +81,33 @@ def _results(session: Session, training: Training) -> None:
         _maps(session, training, run, follow=running)
     with side:
         state = "Training" if running else "Trained" if run.scores else "Stopped"
-        text = f"**{_label(run.course.forecaster)}** · {state}: {len(run.losses):,} periods"
-        st.progress(training.task.fraction, text)
+        text = f"**{_label(run.plan.forecaster)}** · {state}: {counted(len(run.losses), 'period')}"
+        st.progress(1.0 if run.scores else training.task.fraction, text)
+        small_print(_about(training, run))
+        if run.plan != plan and not running:
+            say("This is an earlier run. Press Train for the settings above.", "warning")
         day = max(round(24 / training.dataset.periods.hours), 5)
         st.altair_chart(
-            preview_charts.losses(pd.DataFrame(list(run.losses)), day), height=250, width="stretch"
+            preview_charts.losses(pd.DataFrame(list(run.losses)), day), height=200, width="stretch"
         )
-        _scores(training.scores())
-        if run.scores and run.course.method == Veilgrid.name:
-            used = (session.forecaster or Veilgrid.default_forecaster) == run.course.forecaster
-            label = (
-                "Explore, Compare and Publish use this model"
-                if used
-                else "Use this model in Explore, Compare and Publish"
-            )
-            st.button(
-                label, disabled=used, on_click=setattr, args=(session, "forecaster", run.course.forecaster)
-            )
+        _scores(training.scores(), run.plan)
+        _offer(session, plan.forecaster)
+
+
+def _about(training: Training, run: Run) -> str:
+    used = Protocol(max_periods=run.plan.periods).used(training.dataset.points)
+    source = "exact counts" if METHODS[run.plan.method].learns_exact_counts else "its own releases"
+    return f"{training.dataset.subject(used)}. It learns from {source}, at {run.plan.protection.promise}."
+
+
+def _offer(session: Session, model: str) -> None:
+    """For the model in the box. Only the choice carries over, never the training."""
+    used = previews.model_of(session.forecaster)
+    if model == used:
+        st.caption(f"Explore, Compare and Publish use **{_label(used)}**.")
+    elif st.button(f"Use {_label(model)} in Explore, Compare and Publish"):
+        session.forecaster = model
+        st.rerun()
 
 
 def _maps(session: Session, training: Training, run: Run, *, follow: bool) -> None:
@@ -114,7 +128,9 @@ def _maps(session: Session, training: Training, run: Run, *, follow: bool) -> No
     )
 
 
-def _scores(scores: pd.DataFrame) -> None:
+def _scores(scores: pd.DataFrame, plan: TrainingPlan) -> None:
+    """A row names its ε and its periods, unless all share those of the `plan` on show."""
+    shown = {"epsilon": plan.protection.epsilon, "periods": plan.periods}
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown("**Scores on unseen periods**", width="content")
         raw_badge()
@@ -123,8 +139,10 @@ def _scores(scores: pd.DataFrame) -> None:
             "A model is scored on the last quarter of its periods, so its row appears when it has finished."
         )
         return
-    names = scores.forecaster.map(_label) + scores.method.map({Veilgrid.name: "", Paper.name: " ⚠ exact"})
-    differing = [column for column in ("epsilon", "periods") if scores[column].nunique() > 1]
+    names = scores.forecaster.map(_label) + scores.method.map(
+        lambda name: "" if METHODS[name].private else " ⚠ exact"
+    )
+    differing = [name for name, value in shown.items() if (scores[name] != value).any()]
     columns = {
         key: st.column_config.NumberColumn(label, format=form, help=text)
         for key, (label, form, text) in _SCORES.items()

@@ -7,8 +7,6 @@ from typing import Any
 import streamlit as st
 
 from veilgrid.core.methods import METHODS
-from veilgrid.core.methods.paper import Paper
-from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.analysis import CURVE_DRAWS, DRAWS, Analysis, Row, all_answers
 from veilgrid.core.preview.simulation import Simulation, Trial
 from veilgrid.core.viewing.drawing import Drawing
@@ -22,69 +20,59 @@ _CHART_HEIGHT = 440
 
 def show_answers(simulation: Simulation, shown: Trial, shapes: Drawing) -> None:
     assert shapes.selected
-    analysis = Analysis(simulation, shown, shapes.selected.place(simulation.dataset.grid))
-    if analysis.place.laid.outside()[0]:
+    place = shapes.selected.place(simulation.dataset.grid)
+    if place.outside:
         say(OUTSIDE, "warning")
         return
-    estimate, low, high = simulation.answer(shown, analysis.place)
-    truth = "true, in the area" if analysis.place.spills else "true"
-    figures({truth: analysis.truth(), f"estimate (90%: {low:,.0f}–{high:,.0f})": estimate})
+    estimate, low, high = simulation.answer(shown, place)
+    truth = Analysis(simulation, shown, place).truth()
+    true = "true, in the area" if place.spills else "true"
+    figures({true: truth, f"estimate (90%: {low:,.0f}–{high:,.0f})": estimate})
     over_time = ["Over time"] if len(simulation.dataset.periods) > 1 else []
     tab = tabs(f"answers tab {over_time}", "Methods", "By ε", *over_time, "All shapes")
+    result = st.container(gap="xsmall")
+    more = tab in ("Methods", "By ε") and st.toggle(
+        "More methods", key="more methods", persist_state="session"
+    )
+    methods = tuple(name for name, method in METHODS.items() if method.headline or more)
+    analysis = Analysis(simulation, shown, place, methods)
 
     def start(work: Callable[[Task[Any]], None]) -> Task[None]:
-        key = analysis, tab, simulation.readiness(shown.period)
-        return remember("analysis", key, lambda: Task(work))
+        return remember("analysis", (analysis, tab, simulation.ladder.task), lambda: Task(work))
 
-    if tab == "Methods":
-        analysis.answer_now()
-        task = start(analysis.work_on_rows)
-        live(lambda: st.html(_methods_table(analysis.rows(), analysis.truth(), task.running)), task)
-        if not all(simulation.readiness(shown.period)):
-            st.caption("Until learning reaches this period, a forecasting method answers with no history.")
-        elif shown.epsilon != simulation.epsilon and over_time:
-            st.caption(
-                f"The forecast was learnt at ε = {simulation.epsilon:g}. **Replay** for a like-for-like test."
+    with result:
+        if tab == "Methods":
+            analysis.answer_now()
+            task = start(analysis.work_on_rows)
+            live(lambda: st.html(_methods_table(analysis.rows(), truth, task.running)), task)
+        elif tab == "By ε":
+            task = start(analysis.work_on_curve)
+            chart_when_done(
+                task, lambda _: preview_charts.error_curve(analysis.curve(), shown.epsilon), _CHART_HEIGHT
             )
-        if Paper.name not in simulation.methods:
-            _offer_paper(simulation)
-    elif tab == "By ε":
-        task = start(analysis.work_on_curve)
-        chart_when_done(
-            task, lambda _: preview_charts.error_curve(analysis.curve(), shown.epsilon), _CHART_HEIGHT
-        )
-        st.caption(
-            f"Means of {CURVE_DRAWS} draws. The forecast was learnt at ε = {simulation.epsilon:g}, which "
-            "flatters it at lower ε. **Compare** learns anew at each."
-        )
-    elif tab == "Over time":
-        task = start(analysis.work_on_series)
-        now = simulation.dataset.periods.clock(shown.period)
-        chart_when_done(task, lambda _: charts.count_over_time(analysis.series(), now), _CHART_HEIGHT)
-        st.caption("The band is Veilgrid's 90% interval.")
-    else:
-        _all_shapes(simulation, shown, shapes)
-
-
-def _offer_paper(simulation: Simulation) -> None:
-    if st.button("Add the paper's variant (trains a network)", type="tertiary", icon=":material/add:"):
-        with st.spinner("Loading the network…"):
-            simulation.add_paper()
-        st.rerun()
+            st.caption(f"Means of {CURVE_DRAWS} draws, each after a history learnt at its own ε.")
+        elif tab == "Over time":
+            task = start(analysis.work_on_series)
+            now = simulation.dataset.periods.clock(shown.period)
+            chart_when_done(task, lambda _: charts.count_over_time(analysis.series(), now), _CHART_HEIGHT)
+            st.caption(f"The band is Veilgrid's 90% interval, at ε = {shown.epsilon:g}.")
+        else:
+            _all_shapes(simulation, shown, shapes)
 
 
 def _all_shapes(simulation: Simulation, shown: Trial, shapes: Drawing) -> None:
     places = [(shape.name, shape.place(simulation.dataset.grid)) for shape in shapes.by_id.values()]
     with st.spinner("Answering for each shape…"):
-        table = all_answers(simulation, shown, places, [Veilgrid.name])
+        table = all_answers(simulation, shown, places, [shown.method])
     st.dataframe(
-        table.rename(columns={Veilgrid.name: "estimate"}),
+        table.loc[:, :"note"].rename(columns={shown.method: "estimate"}),
         hide_index=True,
         height=min(340, 40 + 32 * len(table)),
+        placeholder="",
     )
     csv_button(
         "Every method's answers",
-        lambda: all_answers(simulation, shown, places, simulation.methods),
+        lambda: all_answers(simulation, shown, places, list(METHODS)),
         "preview-not-for-sharing.csv",
     )
 
@@ -109,7 +97,7 @@ def _method_row(row: Row, truth: int, reach: float) -> str:
         if method.private
         else ' <span class="vg-leaky" title="Not private: its borders use exact counts">⚠</span>'
     )
-    cells = ["…"] * 2 + [""] * 2
+    cells = ["…", "…", "training" if method.learns_exact_counts and not row.answer else "", ""]
     if row.answer:
         estimate = round(row.answer.estimate)
         cells[:2] = f"{estimate:,}", f"{estimate - truth:+,}".replace("-", "−").replace("+0", "0")
@@ -121,7 +109,6 @@ def _method_row(row: Row, truth: int, reach: float) -> str:
             f'<div class="vg-spread" title="{title}">{bar}</div>',
             f"{row.typical_error:,.{int(row.typical_error < 100)}f}",
         )
-    ours = ' class="vg-ours"' if method is Veilgrid else ""
     about = html.escape((method.__doc__ or "").partition("\n")[0])
     name = f'<td title="{about}">{html.escape(method.label)}{mark}'
-    return f"<tr{ours}>{name}" + "".join(f"<td>{cell}" for cell in cells)
+    return f"<tr>{name}" + "".join(f"<td>{cell}" for cell in cells)

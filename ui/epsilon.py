@@ -6,6 +6,7 @@ from functools import partial
 import streamlit as st
 
 from veilgrid.core.privacy.measurements import noise_variance
+from veilgrid.core.privacy.protection import Protection
 from veilgrid.ui.session import Session
 from veilgrid.ui.widgets import bound
 
@@ -24,16 +25,20 @@ def epsilon_slider(session: Session) -> None:
     )
 
 
-def meaning(epsilon: float) -> str:
-    certainty = 100 / (1 + math.exp(-epsilon))
+def protection(session: Session) -> Protection:
+    return Protection(epsilon=session.epsilon)
+
+
+def meaning(protection: Protection) -> str:
+    certainty = 100 / (1 + math.exp(-protection.epsilon))
     sure = (
         "**all but certain**" if certainty > 99 else f"at most **{math.ceil(10 * certainty) / 10:g}% sure**"
     )
-    noise = math.sqrt(noise_variance(1 / epsilon))
+    noise = math.sqrt(noise_variance(protection.scale))
     blur = f"about **±{float(f'{noise:.2g}'):g}**" if noise > 0.1 else "**almost nothing**"
     return (
-        f"Someone who thinks it 50:50 that a given row is in the data can be {sure} after seeing "
-        f"its period's map. To hide it, each region's count is blurred by {blur}."
+        f"Someone who thinks it 50:50 that a given {protection.unit} is in the data can be {sure} after "
+        f"seeing its period's map. To hide it, each region's count is blurred by {blur}."
     )
 
 

@@ -1,10 +1,28 @@
 """Charts of simulations. Altair is slow to import, so each loads it when first drawn."""
 
+import html
 from typing import Any
 
 import pandas as pd
+import streamlit as st
 
 from veilgrid.ui.charts import MUTED, OURS, POWERS
+
+
+def show_errors(summary: pd.DataFrame, metric: str, by: str) -> None:
+    """Each panel is a chart of its own, so that all fit any window."""
+    from veilgrid.core.evaluation.charts import SHAPES, panels, styles
+
+    key = (
+        f'<span><i style="color: {colour}">{SHAPES[shape]}</i>{html.escape(label)}</span>'
+        for label, (colour, shape) in styles(summary).items()
+    )
+    st.html(f'<div class="vg-key">{"".join(key)}</div>')
+    charts = panels(summary, metric, by)
+    for first in range(0, len(charts), 3):
+        for column, chart in zip(st.columns(min(len(charts), 3)), charts[first : first + 3], strict=False):
+            height = 360 if len(charts) <= 3 else 230
+            column.altair_chart(chart.configure_legend(disable=True), width="stretch", height=height)
 
 
 def error_curve(curve: pd.DataFrame, epsilon: float) -> Any:

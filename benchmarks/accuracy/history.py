@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from cases import CITIBIKE, HISTOGRAMS, HOURLY, LYFT, UBER, as_one_period, select
 from markdown import gain_cells, marked, show
-from runs import AGAINST_RIVALS, EPSILONS, QUERIES, quizzes_at, run
+from runs import AGAINST_RIVALS, EPSILONS, QUERIES, query_sets_at, run
 
 from veilgrid.core.evaluation import METRICS, gains, summarise
 from veilgrid.core.evaluation.protocol import QuerySet
@@ -31,7 +31,7 @@ def cold(data: Path) -> None:
                 select(points, points.period == period), points.periods[period : period + 1]
             )
             errors.append(
-                run(alone, AGAINST_RIVALS, EPSILONS, quizzes_at(alone, [0], repeats=3), seed=period)
+                run(alone, AGAINST_RIVALS, EPSILONS, query_sets_at(alone, [0], repeats=3), seed=period)
             )
         rows[case.name] = gain_cells(summarise(pd.concat(errors)), _COLD_TARGET)
     show("Gain in a first hour, with no history", "data", rows)
@@ -39,7 +39,7 @@ def cold(data: Path) -> None:
     rows, epsilons = {}, (0.01, 0.1, 1.0)
     for case in HOURLY:
         points = as_one_period(case.points(data), Periods.single())
-        errors = run(points, AGAINST_RIVALS, epsilons, quizzes_at(points, [0], _REPEATS))
+        errors = run(points, AGAINST_RIVALS, epsilons, query_sets_at(points, [0], _REPEATS))
         rows[f"{case.name}, the whole month"] = gain_cells(summarise(errors), _COLD_TARGET)
     for name in HISTOGRAMS:
         errors = _on_histogram(np.load(data / "static" / f"{name}_256_256.npy").astype(np.int64), epsilons)
@@ -50,14 +50,14 @@ def cold(data: Path) -> None:
 def _on_histogram(raster: np.ndarray, epsilons: tuple[float, ...]) -> pd.DataFrame:
     """A histogram has no points, so its queries take whole cells."""
     grid, periods, rng = Grid(0, 0, 1, 1, len(raster)), Periods.single(), np.random.default_rng(0)
-    quizzes = []
+    query_sets = []
     for _ in range(_REPEATS):
         boxes = random_boxes(grid.side, QUERIES, rng).round()
         truth = SummedArea(raster).sums(boxes)
-        quizzes.append(QuerySet(boxes, tuple(QUERY_SIDES), truth, np.maximum(truth, 0.001 * raster.sum())))
+        query_sets.append(QuerySet(boxes, tuple(QUERY_SIDES), truth, np.maximum(truth, 0.001 * raster.sum())))
     counts = Counts.of(grid, periods, 0, np.arange(raster.size), raster.ravel())
     return run(
-        Points(grid, periods, *np.empty((3, 0))), AGAINST_RIVALS, epsilons, {0: quizzes}, counts=counts
+        Points(grid, periods, *np.empty((3, 0))), AGAINST_RIVALS, epsilons, {0: query_sets}, counts=counts
     )
 
 
@@ -68,7 +68,9 @@ def decay(data: Path) -> None:
     for case in (UBER, CITIBIKE):
         points = replace(case, days=61).points(data)
         scored = [*range(24), *range(24, len(points.periods), 5)]
-        rows |= _by_window(case.name, run(points, AGAINST_RIVALS, _ENDS, quizzes_at(points, scored)), windows)
+        rows |= _by_window(
+            case.name, run(points, AGAINST_RIVALS, _ENDS, query_sets_at(points, scored)), windows
+        )
     show("Gain over two months of learning from its own releases", "data", rows)
 
 
@@ -82,9 +84,9 @@ def recovery(data: Path) -> None:
         points = replace(case, days=23).points(data)
         half = np.random.default_rng(0).random(len(points)) < 0.5
         twin = select(points, half)
-        quizzes = quizzes_at(twin, range(drop, drop + 48), repeats=2)
-        halved = run(select(points, half | (points.period < drop)), AGAINST_RIVALS, _ENDS, quizzes)
-        steady = run(twin, ["veilgrid"], _ENDS, quizzes).assign(method="steady")
+        query_sets = query_sets_at(twin, range(drop, drop + 48), repeats=2)
+        halved = run(select(points, half | (points.period < drop)), AGAINST_RIVALS, _ENDS, query_sets)
+        steady = run(twin, ["veilgrid"], _ENDS, query_sets).assign(method="steady")
         for (name, cells), epsilon in zip(_by_window(case.name, halved, windows).items(), _ENDS, strict=True):
             both = pd.concat([halved, steady]).query("epsilon == @epsilon")
             rows[name] = cells
@@ -99,8 +101,8 @@ def recovery(data: Path) -> None:
     points = LYFT.points(data)
     drop = points.periods.index("2014-09-15")
     windows = {f"{15 + day} Sep": range(drop + 24 * day, drop + 24 * day + 24) for day in (-7, 0, 1, 2, 7)}
-    quizzes = quizzes_at(points, [period for span in windows.values() for period in span], repeats=2)
-    errors = run(points, AGAINST_RIVALS, _ENDS, quizzes)
+    query_sets = query_sets_at(points, [period for span in windows.values() for period in span], repeats=2)
+    errors = run(points, AGAINST_RIVALS, _ENDS, query_sets)
     show("Gain around Lyft's own halving, on 15 September", "data", _by_window(LYFT.name, errors, windows))
 
 

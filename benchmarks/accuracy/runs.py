@@ -13,6 +13,7 @@ from veilgrid.core.evaluation import Protocol, errors_by_period, summarise
 from veilgrid.core.evaluation.protocol import QuerySet
 from veilgrid.core.evaluation.tables import RIVALS
 from veilgrid.core.methods import METHODS
+from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading.counts import Points
 
 EPSILONS = (0.1, 0.5, 1.0)
@@ -20,39 +21,41 @@ AGAINST_RIVALS = ("veilgrid", *RIVALS)
 QUERIES, SCORED, CROWDS = 200, 96, 12
 
 
-def quizzes_at(points: Points, periods: Iterable[int], repeats: int = 1) -> dict[int, list[QuerySet]]:
-    protocol = Protocol(queries=QUERIES)
-    return {int(period): [protocol.quiz(points, period, n) for n in range(repeats)] for period in periods}
+def query_sets_at(points: Points, periods: Iterable[int], repeats: int = 1) -> dict[int, list[QuerySet]]:
+    protocol = Protocol(queries=QUERIES, repeats=repeats)
+    return {int(period): protocol.query_sets(points, period) for period in periods}
 
 
-def late_quizzes(points: Points, spare: int = 0) -> dict[int, list[QuerySet]]:
+def late_query_sets(points: Points, spare: int = 0) -> dict[int, list[QuerySet]]:
     """For random periods of the last quarter, short of the final `spare` ones."""
     late = np.arange(len(points.periods) * 3 // 4, len(points.periods) - spare)
-    return quizzes_at(points, np.random.default_rng(0).permutation(late)[:SCORED])
+    return query_sets_at(points, np.random.default_rng(0).permutation(late)[:SCORED])
 
 
 def run(
     points: Points,
     methods: Sequence[str],
     epsilons: tuple[float, ...],
-    quizzes: dict[int, list[QuerySet]],
+    query_sets: dict[int, list[QuerySet]],
     seed: int = 0,
     **options,
 ) -> pd.DataFrame:
-    protocol = Protocol(epsilons=epsilons, seed=seed)
-    return errors_by_period(points, create_method, methods, protocol, quizzes=quizzes, **options)
+    protections, protocol = [Protection(epsilon=epsilon) for epsilon in epsilons], Protocol(seed=seed)
+    return errors_by_period(
+        points, create_method, methods, protections, protocol, query_sets=query_sets, **options
+    )
 
 
 @cache
 def full_run(case: Case, data: Path) -> pd.DataFrame:
     """Every method. The last 24 periods have crowds added, whose queries have the size "surge"."""
     points = case.points(data)
-    quizzes = late_quizzes(points, spare=2 * CROWDS)
-    parts = [run(points, ["paper"], EPSILONS, quizzes)]
+    query_sets = late_query_sets(points, spare=2 * CROWDS)
+    parts = [run(points, ["paper"], EPSILONS, query_sets)]
     others = [name for name in METHODS if name != "paper"]
     for epsilon in EPSILONS:
         crowded, surges = _add_crowds(points, epsilon)
-        parts.append(run(crowded, others, (epsilon,), quizzes | surges, intervals=True))
+        parts.append(run(crowded, others, (epsilon,), query_sets | surges, intervals=True))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -72,10 +75,10 @@ def _add_crowds(points: Points, epsilon: float) -> tuple[Points, dict[int, list[
         )
         for period, centre in centres.items()
     }
-    crowded, quizzes = with_crowds(points, crowds), {}
+    crowded, query_sets = with_crowds(points, crowds), {}
     for period, centre in centres.items():
         corner = centre - rng.uniform(0.01, 0.115, (QUERIES, 2)) * side
-        quizzes[period] = [
+        query_sets[period] = [
             QuerySet.about(crowded.of(period), np.hstack([corner, corner + side / 8]), ("surge",))
         ]
-    return crowded, quizzes
+    return crowded, query_sets

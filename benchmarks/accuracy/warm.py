@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from cases import DENSE, GOBIKE, GOBIKE_15, HOURLY, UBER, UBER_10
 from markdown import gain_cells, marked, show
-from runs import AGAINST_RIVALS, EPSILONS, full_run, late_quizzes, ordinary_summary, run
+from runs import AGAINST_RIVALS, EPSILONS, full_run, late_query_sets, ordinary_summary, run
 
 from veilgrid.catalog import create_method
 from veilgrid.core.evaluation import METRICS, Protocol, compare_forecasters, gains, summarise
 from veilgrid.core.methods import METHODS
+from veilgrid.core.privacy.protection import Protection
 from veilgrid.models import FORECASTERS
 
 _ABLATION = {
@@ -81,7 +82,7 @@ def epsilons(data: Path) -> None:
     for case in HOURLY:
         points = case.points(data)
         rows[case.name] = gain_cells(
-            summarise(run(points, AGAINST_RIVALS, (0.01, 0.03, 3.0, 10.0), late_quizzes(points)))
+            summarise(run(points, AGAINST_RIVALS, (0.01, 0.03, 3.0, 10.0), late_query_sets(points)))
         )
     show("Gain at extreme ε", "data", rows)
 
@@ -96,7 +97,7 @@ def periods(data: Path) -> None:
 
 
 def forecasters(data: Path) -> None:
-    protocol = Protocol(epsilons=(0.5,), queries=200, scored_periods=72, max_periods=744)
+    protocol = Protocol(queries=200, scored_periods=72, max_periods=744)
     month = (UBER, GOBIKE)
     early = [replace(case, days=12) for case in month]
     for title, method, cases, names in (
@@ -105,7 +106,9 @@ def forecasters(data: Path) -> None:
         ("Twelve days of exact history", "paper", early, list(FORECASTERS)),
     ):
         scores = [
-            compare_forecasters(case.points(data), create_method, names, protocol, method=method)
+            compare_forecasters(
+                case.points(data), create_method, names, Protection(epsilon=0.5), protocol, method=method
+            )
             for case in cases
         ]
         _show_forecasters(f"{title}, in `{method}` (Uber / GoBike)", scores)

@@ -1,6 +1,9 @@
 """Charts of a summary of errors, for the app and for files that open offline."""
 
-from pathlib import Path
+import json
+from itertools import cycle
+from textwrap import wrap
+from typing import Any
 
 import altair as alt
 import pandas as pd
@@ -23,69 +26,86 @@ COLOURS = {
     "forecast": "#bbbbbb",
     "ag-smoothed": "#777777",
 }
-_SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
+SHAPES = {
+    "circle": "●",
+    "square": "■",
+    "triangle-up": "▲",
+    "diamond": "◆",
+    "cross": "✚",
+    "triangle-down": "▼",
+}
 _WIDTH, _HEIGHT = 230, 260
 
 
-def error_by_size(summary: pd.DataFrame, metric: str = "relative") -> alt.FacetChart:
-    """One panel for each epsilon. Bars show one standard deviation over repeats."""
-    size = alt.X("size:O", title="Query size", sort=list(QUERY_SIDES)).axis(labelAngle=0)
-    return _lines(summary, metric, size).facet(
-        alt.Facet("epsilon:O", title=None).header(labelExpr="'ε = ' + datum.value", labelFontSize=13),
-        columns=3,
-    )
+def panels(summary: pd.DataFrame, metric: str, by: str) -> list[alt.LayerChart]:
+    """The error by "size", in a panel for each epsilon, or by "epsilon", in a panel for each query size.
 
-
-def error_by_epsilon(summary: pd.DataFrame, metric: str = "relative") -> alt.FacetChart:
-    """One panel for each query size."""
-    ticks = sorted(summary.epsilon.unique().tolist())
-    epsilon = (
-        alt.X("epsilon:Q", title="ε")
-        .scale(type="log", nice=False, padding=12)
-        .axis(values=ticks, format="~g")
-    )
-    panels = alt.Facet("size:O", title=None).header(labelFontSize=13)
-    return _lines(summary, metric, epsilon).facet(panels, columns=3).resolve_scale(y="independent")
-
-
-def report(summary: pd.DataFrame) -> alt.VConcatChart:
-    """Every chart, on one page."""
-    views = {"query size": error_by_size, "ε": error_by_epsilon}
-    charts = [
-        view(summary, metric).properties(title=f"{metric.capitalize()} error by {name}")
-        for name, view in views.items()
-        for metric in METRICS
-    ]
-    title = alt.Title(
-        "Veilgrid comparison", subtitle="Computed from exact counts: not for sharing.", fontSize=20
-    )
-    page = alt.vconcat(*charts, spacing=40, title=title)
-    return page.resolve_scale(color="independent", shape="independent")
-
-
-def save_report(summary: pd.DataFrame, path: Path) -> None:
-    """Writes `report` as a page that carries its own scripts."""
-    report(summary).save(path, format="html", inline=True, embed_options={"actions": {"editor": False}})
-
-
-def _lines(summary: pd.DataFrame, metric: str, x: alt.X) -> alt.LayerChart:
+    Bars show one standard deviation over repeats.
+    """
     rows = summary[(summary.metric == metric) & (summary.error > 0)]  # a log scale has no zero
     spread = rows.spread.fillna(0)
-    rows = rows.assign(
-        label=rows.label.where(rows.private, rows.label + " (not private)"),
+    rows = rows[["method", "epsilon", "size", "error", "spread"]].assign(
+        label=_labels(rows),
         low=(rows.error - spread).clip(lower=rows.error / 10),
         high=rows.error + spread,
     )
-    methods = rows.drop_duplicates("method")
-    labels, colours = methods.label.tolist(), [COLOURS.get(name, "#332288") for name in methods.method]
-    legend = alt.Legend(title=None, labelLimit=260)
-    colour = alt.Color("label:N", legend=legend).scale(domain=labels, range=colours)
-    shape = alt.Shape("label:N", legend=legend).scale(domain=labels, range=list(_SHAPES))
-    y = (
-        alt.Y("error:Q", title=f"Mean {metric} error")
-        .scale(type="log", nice=False, padding=8)
-        .axis(format="~r", tickCount=5, gridOpacity=0.4)
+    scale = alt.Scale(type="log", nice=False, padding=8)
+    y = alt.Y("error:Q", title=f"Mean {metric} error", scale=scale).axis(
+        format="~r", tickCount=5, gridOpacity=0.4
     )
+    if by == "size":
+        x = alt.X("size:O", title="Query size", sort=list(QUERY_SIDES)).axis(labelAngle=0)
+        y = y.scale(type="log", nice=False, padding=8, domain=[rows.low.min(), rows.high.max()])
+        parts = {f"ε = {epsilon:g}": part for epsilon, part in rows.groupby("epsilon")}
+    else:
+        ticks = sorted(summary.epsilon.unique().tolist())
+        x = alt.X("epsilon:Q", title="ε", scale=scale).axis(values=ticks, format="~g")
+        parts = {str(size): part for size, part in rows.groupby("size")}
+    return [_lines(part, styles(summary), x, y).properties(title=title) for title, part in parts.items()]
+
+
+def styles(rows: pd.DataFrame) -> dict[str, tuple[str, str]]:
+    """The colour and the shape of each method in a summary, by the label that charts show."""
+    methods = rows.drop_duplicates("method")
+    return {
+        label: (COLOURS.get(method, "#332288"), shape)
+        for method, label, shape in zip(methods.method, _labels(methods), cycle(SHAPES), strict=False)
+    }
+
+
+def report(summary: pd.DataFrame, about: str) -> str:
+    """Every chart, on a page that carries its own scripts."""
+    charts = [
+        alt.concat(*panels(summary, metric, by), columns=3, title=f"{metric.capitalize()} error by {name}")
+        for by, name in (("size", "query size"), ("epsilon", "ε"))
+        for metric in METRICS
+    ]
+    lines = [*wrap(about, 150), "Computed from exact counts: not for sharing."]
+    page = alt.vconcat(
+        *charts, spacing=40, title=alt.Title("Veilgrid comparison", subtitle=lines, fontSize=20)
+    )
+    page = page.resolve_scale(color="independent", shape="independent")
+    return page.to_html(
+        inline=True, json_kwds={"cls": _SafeInScript}, embed_options={"actions": {"editor": False}}
+    )
+
+
+class _SafeInScript(json.JSONEncoder):
+    """The name of a user's file may hold markup."""
+
+    def encode(self, o: Any) -> str:
+        return super().encode(o).replace("<", r"\u003c")
+
+
+def _labels(rows: pd.DataFrame) -> pd.Series:
+    return rows.label.where(rows.private, rows.label + " (not private)")
+
+
+def _lines(rows: pd.DataFrame, looks: dict[str, tuple[str, str]], x: alt.X, y: alt.Y) -> alt.LayerChart:
+    colours, shapes = map(list, zip(*looks.values(), strict=True))
+    legend = alt.Legend(title=None, labelLimit=260)
+    colour = alt.Color("label:N", legend=legend).scale(domain=list(looks), range=colours)
+    shape = alt.Shape("label:N", legend=legend).scale(domain=list(looks), range=shapes)
     base = alt.Chart().encode(x=x, y=y, color=colour)
     width = alt.when(alt.datum.method == "veilgrid").then(alt.value(3.5)).otherwise(alt.value(1.5))
     tooltip = [

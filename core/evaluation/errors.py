@@ -1,85 +1,86 @@
 """The errors of methods' answers to range queries."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from veilgrid.core.answers.moments import median_count
-from veilgrid.core.evaluation.contest import Contest, CreateMethod
-from veilgrid.core.evaluation.protocol import Progress, Protocol, QuerySet, setting_of
-from veilgrid.core.evaluation.tables import summarise
+from veilgrid.core.evaluation.protocol import METRICS, Protocol, QuerySet
+from veilgrid.core.evaluation.releases import history_key, redraw, setting_of, simulate
+from veilgrid.core.methods import method_named
+from veilgrid.core.methods.base import CreateMethod
 from veilgrid.core.methods.release import Release
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.progress import Progress, no_progress
 from veilgrid.core.reading.counts import Counts, Points
-
-
-def compare(
-    points: Points,
-    create: CreateMethod,
-    methods: Sequence[str],
-    protocol: Protocol,
-    progress: Progress | None = None,
-    **options: Any,
-) -> pd.DataFrame:
-    """`errors_by_period`, which says what the `options` are, summarised."""
-    return summarise(errors_by_period(points, create, methods, protocol, progress, **options))
 
 
 def errors_by_period(
     points: Points,
     create: CreateMethod,
     methods: Sequence[str],
+    protections: Sequence[Protection],
     protocol: Protocol,
-    progress: Progress | None = None,
+    progress: Progress = no_progress,
     *,
     counts: Counts | None = None,
-    forecaster: str | None = None,
-    quizzes: Mapping[int, Sequence[QuerySet]] | None = None,
+    forecasters: Mapping[str, str] | None = None,
+    query_sets: Mapping[int, Sequence[QuerySet]] | None = None,
     intervals: bool = False,
 ) -> pd.DataFrame:
-    """The rows of `mark` for each method, epsilon, scored period and repeat.
+    """The rows of `errors_by_size` for each method, protection, scored period and repeat.
 
-    Methods see `counts`, which may be capped; the truth is always all `points`. `forecaster` replaces the
-    methods' own. `intervals` adds the coverage and width of those that have them.
-    `quizzes`, one a repeat for each period, replace the protocol's choice of periods and queries.
+    Methods see `counts`, which may be capped; the truth is always all `points`. `forecasters`, by
+    method, replace their own. `intervals` adds the coverage and width of those that have them.
+    `query_sets`, one a repeat for each period, replace the protocol's choice of periods and queries.
     """
-    used, scored = (range(max(quizzes) + 1), list(quizzes)) if quizzes else protocol.schedule(points)
+    used, scored = (range(max(query_sets) + 1), list(query_sets)) if query_sets else protocol.schedule(points)
     counts = points.counts() if counts is None else counts
-    contest = Contest(create, methods, setting_of(points), protocol.protections, protocol.seed, forecaster)
-    rows = []
+    entrants = list(product(map(method_named, dict.fromkeys(methods)), dict.fromkeys(protections)))
+    runs = {}
+    for method, protection in entrants:
+        if method.learns and (key := history_key(method, protection)) not in runs:
+            learner = create(method.family(), setting_of(counts), (forecasters or {}).get(method.name))
+            runs[key] = simulate(learner, counts, protection, used, protocol.seed)
+    rows: dict[str, list[dict[str, Any]]] = {name: [] for name in methods}
     for done, period in enumerate(used, 1):
-        asked: Sequence[QuerySet] = []
+        prepared = {key: next(run).prepared for key, run in runs.items()}
         if period in scored:
-            asked = (
-                quizzes[period]
-                if quizzes
-                else [protocol.quiz(points, period, n) for n in range(protocol.repeats)]
-            )
-        releases = contest.play(period, points.periods.clock(period), counts.raster(period), len(asked))
-        for method, protection, repeat, release in releases:
-            entry = {"method": method.name, "label": method.label, "private": method.private}
-            entry |= {"epsilon": protection.epsilon, "period": period, "repeat": repeat}
-            rows += [entry | row for row in mark(release, asked[repeat], intervals)]
-        if progress:
-            progress(done, len(used))
-    table = pd.DataFrame(rows)
-    return table.sort_values(
-        "method", key=lambda names: names.map(list(methods).index), kind="stable", ignore_index=True
-    )
+            asked = query_sets[period] if query_sets else protocol.query_sets(points, period)
+            for (repeat, queries), (method, protection) in product(enumerate(asked), entrants):
+                history = prepared.get(history_key(method, protection))
+                release = redraw(method, history, counts, protection, period, repeat, protocol.seed)
+                entry = {"method": method.name, "label": method.label, "private": method.private}
+                entry |= {"epsilon": protection.epsilon, "period": period, "repeat": repeat}
+                rows[method.name] += [entry | row for row in errors_by_size(release, queries, intervals)]
+        progress("Releasing every period with every method", done, len(used))
+    return pd.DataFrame([row for own in rows.values() for row in own])
 
 
-def mark(release: Release, quiz: QuerySet, intervals: bool = False) -> Iterator[dict[str, Any]]:
-    """Mean errors by query size. Rounding alone lowers them, so plain sums are marked in each way."""
-    estimate = release.estimate(quiz.boxes)
+def errors_by_size(release: Release, queries: QuerySet, intervals: bool = False) -> Iterator[dict[str, Any]]:
+    """Means over all boxes, and over the occupied ones, which hold a row.
+
+    Rounding alone lowers errors, so plain sums are scored in each way of rounding.
+    """
+    estimate = release.estimate(queries.boxes)
     choices = {"median": estimate}
     if not release.belief:
         choices = {"none": estimate, "poisson": median_count(estimate, 1), "median": median_count(estimate)}
+    occupied = queries.truth > 0
+    share = queries.by_size(occupied)
     for rounding, answers in choices.items():
-        error = np.abs(answers - quiz.truth)
-        scores = {"relative": error / quiz.base, "absolute": error}
+        error = np.abs(answers - queries.truth)
+        scores = {"relative": error / queries.base, "absolute": error}
         if intervals and release.belief:
-            _, low, high = release.belief.box_moments(quiz.boxes).answers()
-            scores |= {"coverage": (low <= quiz.truth) & (quiz.truth <= high), "width": high - low}
-        for size, *means in zip(quiz.sizes, *map(quiz.by_size, scores.values()), strict=True):
-            yield {"size": size, "rounding": rounding} | dict(zip(scores, means, strict=True))
+            _, low, high = release.belief.box_moments(queries.boxes).answers()
+            scores |= {"coverage": (low <= queries.truth) & (queries.truth <= high), "width": high - low}
+        means = {name: queries.by_size(values) for name, values in scores.items()}
+        for name in METRICS:
+            means[f"occupied {name}"] = queries.by_size(scores[name] * occupied) / np.where(
+                share, share, np.nan
+            )
+        for size, *row in zip(queries.sizes, *means.values(), strict=True):
+            yield {"size": size, "rounding": rounding} | dict(zip(means, row, strict=True))

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,12 @@ from veilgrid.core.arrays import Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.estimation import merging
 from veilgrid.core.estimation.forecast import Forecast
-from veilgrid.core.evaluation.contest import CreateMethod
-from veilgrid.core.evaluation.errors import mark
-from veilgrid.core.evaluation.protocol import METRICS, Progress, Protocol, setting_of
-from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.evaluation.errors import errors_by_size
+from veilgrid.core.evaluation.protocol import METRICS, Protocol
+from veilgrid.core.evaluation.releases import setting_of, simulate
+from veilgrid.core.methods.base import CreateMethod
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.progress import Progress, no_progress
 from veilgrid.core.reading.counts import Counts, Points
 from veilgrid.core.space import quadtree
 
@@ -22,17 +25,14 @@ _DEVIANCE_LEVEL = 5  # 32 by 32 regions, which every forecaster resolves
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """One period: the forecast made before it, its exact counts, and how the two compare."""
+class TrainedPeriod:
+    """The forecast made before a period, and how it compares with the exact counts."""
 
     period: int
-    done: int
-    total: int
     forecast: Forecast
-    counts: Ints
     deviance: float  # the forecast's mean Poisson deviance on 32 by 32 regions
     loss: float | None  # the training loss, if the forecaster trains as it goes
-    seconds: float  # spent forecasting and learning
+    seconds: float  # spent forecasting, releasing and learning
     scores: dict[str, float] | None  # in scored periods only
 
 
@@ -40,74 +40,53 @@ def train(
     points: Points,
     create: CreateMethod,
     forecaster: str,
+    protection: Protection,
     protocol: Protocol,
-    method: str = "veilgrid",
+    progress: Progress = no_progress,
     *,
+    method: str = "veilgrid",
     counts: Counts | None = None,
-) -> Iterator[Lesson]:
-    """Runs `method` with a new forecaster at the protocol's one epsilon. Stop iterating to stop it."""
-    if len(protocol.protections) > 1:
-        raise VeilgridError("A forecaster is trained at one epsilon at a time.")
+) -> Iterator[TrainedPeriod]:
+    """Runs `method` with a new forecaster. Stop iterating to stop it."""
     used, scored = protocol.schedule(points)
-    runner = create(method, setting_of(points), forecaster)
     counts = points.counts() if counts is None else counts
-    if not runner.forecaster:
-        raise VeilgridError(f"{runner.label} uses no forecaster.")
-    rng = np.random.default_rng(protocol.seed)
+    learner = create(method, setting_of(counts), forecaster)
+    if not learner.forecaster:
+        raise VeilgridError(f"{learner.label} uses no forecaster.")
+    releases = simulate(learner, counts, protection, used, protocol.seed)
     for done, period in enumerate(used, 1):
-        when, raster = points.periods.clock(period), counts.raster(period)
-        curator = PreviewCurator(raster, protocol.protections[0], rng)
         began = time.thread_time()
-        forecast = runner.prepare(when)
+        release = next(releases)
         seconds = time.thread_time() - began
-        release = runner.release(forecast, curator)
-        began = time.thread_time()
-        runner.learn(when, release, curator)
-        seconds += time.thread_time() - began
-        scores = None
+        forecast, raster, scores = release.prepared, counts.raster(period), None
         if period in scored:
-            marks = pd.DataFrame(mark(release, protocol.quiz(points, period, 0)))
-            errors = marks[marks.rounding == "median"][list(METRICS)].mean()
-            scores = _partition_scores(forecast, raster) | {metric: errors[metric] for metric in METRICS}
-        loss = getattr(runner.forecaster, "loss", None)
-        yield Lesson(
-            period, done, len(used), forecast, raster, _deviance(forecast, raster), loss, seconds, scores
-        )
+            (queries,) = replace(protocol, repeats=1).query_sets(points, period)
+            errors = pd.DataFrame(errors_by_size(release, queries)).query("rounding == 'median'")
+            scores = _partition_scores(forecast, raster) | {name: errors[name].mean() for name in METRICS}
+        loss = getattr(learner.forecaster, "loss", None)
+        yield TrainedPeriod(period, forecast, _deviance(forecast, raster), loss, seconds, scores)
+        progress(f"Training {forecaster}", done, len(used))
 
 
-def score_lessons(lessons: Iterable[Lesson]) -> dict[str, float]:
+def mean_scores(periods: Iterable[TrainedPeriod]) -> dict[str, float]:
     """Means over the scored periods, and the processor `seconds` of all.
 
     `structure_error` is in quadtree levels and `agreement` runs from 0 to 1, both against the exact counts'
     merged partition. `relative` and `absolute` are the errors of rounded answers, over all query sizes.
     """
     seconds, rows = 0.0, []
-    for lesson in lessons:
-        seconds += lesson.seconds
-        if lesson.scores:
-            rows.append(lesson.scores | {"deviance": lesson.deviance})
+    for trained in periods:
+        seconds += trained.seconds
+        if trained.scores:
+            rows.append(trained.scores | {"deviance": trained.deviance})
     return {str(name): mean for name, mean in pd.DataFrame(rows).mean().items()} | {"seconds": seconds}
 
 
 def compare_forecasters(
-    points: Points,
-    create: CreateMethod,
-    forecasters: Sequence[str],
-    protocol: Protocol,
-    progress: Progress | None = None,
-    method: str = "veilgrid",
-    *,
-    counts: Counts | None = None,
+    points: Points, create: CreateMethod, forecasters: Sequence[str], *arguments: Any, **options: Any
 ) -> pd.DataFrame:
-    """A row of `score_lessons` for each forecaster."""
-
-    def lessons(finished: int, name: str) -> Iterator[Lesson]:
-        for lesson in train(points, create, name, protocol, method, counts=counts):
-            if progress:
-                progress(finished * lesson.total + lesson.done, len(forecasters) * lesson.total)
-            yield lesson
-
-    scores = {name: score_lessons(lessons(finished, name)) for finished, name in enumerate(forecasters)}
+    """A row of `mean_scores` for each forecaster. The other arguments are those of `train`."""
+    scores = {name: mean_scores(train(points, create, name, *arguments, **options)) for name in forecasters}
     return pd.DataFrame(scores).T.reset_index(names="forecaster")
 
 

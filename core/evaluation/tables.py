@@ -5,17 +5,24 @@ import pandas as pd
 
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.evaluation.protocol import METRICS
+from veilgrid.core.methods import METHODS
+from veilgrid.core.methods.veilgrid import Veilgrid
 
-RIVALS = ("ug", "ag", "quad-opt", "privtree", "hb", "dawa")  # published, and private end to end
+RIVALS = tuple(name for name, method in METHODS.items() if method.rival)
 _ENTRANT = ["method", "label", "private"]
 
 
-def summarise(errors: pd.DataFrame) -> pd.DataFrame:
+def summarise(errors: pd.DataFrame, *, occupied: bool = False) -> pd.DataFrame:
     """One row for each method, label, private, epsilon, size and metric.
 
     `error` is the mean over periods and repeats, and `spread` the standard deviation over repeats.
     `rounding` says which way of rounding the answers did best, and so was counted.
+    `occupied` counts only the boxes that hold a row, and leaves out a size of which none did.
     """
+    if occupied:
+        errors = errors.assign(**{name: errors[f"occupied {name}"] for name in METRICS}).dropna(
+            subset=METRICS
+        )
     keys = [*_ENTRANT, "epsilon", "size"]
     runs = errors.groupby([*keys, "rounding", "repeat"], sort=False)[list(METRICS)].mean()
     long = runs.rename_axis(columns="metric").stack()
@@ -38,9 +45,36 @@ def gains(summary: pd.DataFrame, rivals: tuple[str, ...] = RIVALS) -> pd.DataFra
     return ratios.apply(np.log).groupby(["metric", "epsilon"]).mean().apply(np.exp).T
 
 
+def verdict(summary: pd.DataFrame, metric: str) -> list[str]:
+    """Sentences that name the best private method at each epsilon, and each case that Veilgrid loses."""
+    rows = summary[(summary.metric == metric) & summary.private]
+    if rows.method.nunique() < 2:
+        return []
+    errors = rows.pivot(index=["epsilon", "size"], columns="label", values="error")[rows.label.unique()]
+    # Geometric means, so that every size counts alike. A size that some method gets exactly has no ratios.
+    logs = errors.apply(lambda error: np.log(error.clip(lower=1e-9))).mask(errors.min(axis=1) == 0, axis=0)
+    best = logs.groupby("epsilon").mean().fillna(errors.groupby("epsilon").mean()).idxmin(axis=1)
+    wins = (f"{label} at ε = {_listed(won.index)}" for label, won in best.groupby(best, sort=False))
+    said = [f"The best private method by {metric} error is {'; '.join(wins)}."]
+    if Veilgrid.label in errors:
+        ours, least = errors[Veilgrid.label], errors.min(axis=1)
+        lost = pd.DataFrame({"to": errors.idxmin(axis=1), "ours": ours, "theirs": least})[ours > least]
+        for epsilon, cases in lost.reset_index().groupby("epsilon"):
+            losses = (f"{c.size} to {c.to} ({c.ours:.3g} against {c.theirs:.3g})" for c in cases.itertuples())
+            said.append(f"At ε = {epsilon:g}, Veilgrid loses {', '.join(losses)}.")
+        if lost.empty:
+            said.append("Veilgrid loses to none of them at any query size.")
+    return said
+
+
+def _listed(epsilons: pd.Index) -> str:
+    return ", ".join(f"{epsilon:g}" for epsilon in epsilons)
+
+
 def epsilon_needed(summary: pd.DataFrame, target: float, metric: str = "relative") -> pd.DataFrame:
     """The least epsilon from which each method's mean error stays within `target`, for each query size.
 
+    Give it a summary of occupied boxes: most small boxes are empty, and any method gets those right.
     It is interpolated between the epsilons in the summary, so run that on a wide ladder. It is the smallest
     of them where that is already enough, and NaN where the largest is not.
     """

@@ -1,5 +1,6 @@
 """The registry of methods. To add one, write its file and list it here."""
 
+from veilgrid.core.errors import VeilgridError
 from veilgrid.core.methods.adaptive_grid import AdaptiveGrid
 from veilgrid.core.methods.base import Method
 from veilgrid.core.methods.dawa import Dawa
@@ -30,3 +31,9 @@ METHODS: dict[str, type[Method]] = {
     )
 }
 PUBLISHABLE = {name: method for name, method in METHODS.items() if method.publishable}
+
+
+def method_named(name: str) -> type[Method]:
+    if name not in METHODS:
+        raise VeilgridError(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.")
+    return METHODS[name]

@@ -10,8 +10,6 @@ import pandas as pd
 from veilgrid.core.arrays import Floats
 from veilgrid.core.evaluation.protocol import EPSILON_LADDER
 from veilgrid.core.methods import METHODS
-from veilgrid.core.methods.smoothed_grid import SmoothedGrid
-from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.shape_answers import Answer, true_counts
 from veilgrid.core.preview.simulation import Simulation, Trial
 from veilgrid.core.viewing.laid_shape import LaidShape
@@ -35,20 +33,21 @@ class Row:
 
 @dataclass(frozen=True)
 class Analysis:
-    """`shown` is Veilgrid's trial on the map."""
+    """`shown` is Veilgrid's trial on the map, and `methods` are those to set beside it."""
 
     simulation: Simulation
     shown: Trial
     place: LaidShape
+    methods: tuple[str, ...] = ()
 
     def truth(self) -> int:
         period = self.shown.period
         return int(true_counts(self.place, self.simulation.dataset.points, range(period, period + 1))[0])
 
     def answer_now(self) -> None:
-        """Works out the draw on show, for each method that needs no warming up."""
+        """Works out the draw on show, for each method that needs no history of its own."""
         for trial in self._draws(self.shown.epsilon, 1):
-            if trial.method != SmoothedGrid.name:
+            if not METHODS[trial.method].learns or METHODS[trial.method].family() == self.shown.method:
                 self.simulation.answer(trial, self.place)
 
     def work_on_rows(self, task: Task[Any]) -> None:
@@ -56,7 +55,7 @@ class Analysis:
 
     def rows(self) -> list[Row]:
         truth, rows = self.truth(), []
-        for method in self.simulation.methods:
+        for method in self.methods:
             estimates = self._estimates(method, self.shown.epsilon, DRAWS)
             answer = self.simulation.known(self.shown._replace(method=method), self.place)
             if len(estimates) < _FEWEST_DRAWS:
@@ -75,7 +74,7 @@ class Analysis:
     def curve(self) -> pd.DataFrame:
         """Each method's mean error at each epsilon."""
         truth, rows = self.truth(), []
-        for name in self.simulation.methods:
+        for name in self.methods:
             for epsilon in EPSILON_LADDER:
                 if len(estimates := self._estimates(name, epsilon, CURVE_DRAWS)):
                     method = METHODS[name]
@@ -101,15 +100,12 @@ class Analysis:
 
     def _draws(self, epsilon: float, count: int) -> list[Trial]:
         draws = range(self.shown.draw, self.shown.draw + count)
-        return [
-            Trial(name, self.shown.period, epsilon, draw)
-            for draw in draws
-            for name in self.simulation.methods
-        ]
+        protection = self.shown.protection.at(epsilon)
+        return [Trial(name, self.shown.period, protection, draw) for draw in draws for name in self.methods]
 
     def _estimates(self, method: str, epsilon: float, count: int) -> Floats:
         """Those worked out so far. Draws are worked out in order."""
-        trials = (Trial(method, self.shown.period, epsilon, self.shown.draw + draw) for draw in range(count))
+        trials = (trial for trial in self._draws(epsilon, count) if trial.method == method)
         known = (self.simulation.known(trial, self.place) for trial in trials)
         return np.array([answer.estimate for answer in takewhile(bool, known) if answer])
 
@@ -117,14 +113,29 @@ class Analysis:
 def all_answers(
     simulation: Simulation, shown: Trial, places: list[tuple[str, LaidShape]], methods: list[str]
 ) -> pd.DataFrame:
-    """A row for each named place: its true count, and each method's answer with Veilgrid's interval."""
-    rows = []
+    """A row for each named place: its true count, and each method's answer with Veilgrid's interval.
+
+    Nothing is known about a place outside the area, so its numbers are missing. So are those of a
+    rival that is still in training.
+    """
+    rows, learnt = [], simulation.learnt(shown)
+    trials = [shown._replace(method=name) for name in methods]
+    trials = [
+        one for one in trials if simulation.settled(one) or METHODS[one.method].family() == shown.method
+    ]
     for name, place in places:
-        row: dict[str, Any] = {"name": name, "true": Analysis(simulation, shown, place).truth()}
-        for method in methods:
-            answer = simulation.answer(shown._replace(method=method), place)
-            row[method] = answer.estimate
-            if method == Veilgrid.name:
-                row |= {"low": answer.low, "high": answer.high}
+        row: dict[str, Any] = {"name": name, "note": place.note}
+        if not place.outside:
+            row["true"] = Analysis(simulation, shown, place).truth()
+            _, row["low"], row["high"] = simulation.answer(shown, place)
+            row |= {trial.method: simulation.answer(trial, place).estimate for trial in trials}
         rows.append(row)
-    return pd.DataFrame(rows)
+    others = [name for name in methods if name != shown.method]
+    table = pd.DataFrame(rows, columns=["name", "true", shown.method, "low", "high", *others, "note"])
+    return table.astype({"true": "Int64"}).assign(
+        epsilon=shown.epsilon,
+        unit=shown.protection.unit,
+        model=simulation.forecaster,
+        history_epsilon=learnt.epsilon if learnt else None,
+        **simulation.dataset.subject(range(shown.period, shown.period + 1)).columns(),
+    )

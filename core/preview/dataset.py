@@ -3,39 +3,50 @@
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from veilgrid.core.arrays import Ints
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.estimation.planning import warm_up
+from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading import Source
 from veilgrid.core.reading.counts import Counts, Points
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.time.periods import Periods, parse_length, parse_time
 from veilgrid.core.viewing.views import Scale
+from veilgrid.core.wording import counted
 
 # A preview keeps a forecast for every period in memory.
 MAX_PERIODS = 2016
 _MARGIN = 0.25
+_WELL_PAST = 1.25  # warm-ups, by when few periods still go to teaching the forecaster
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """Methods see `counts`, which are capped if people are protected. The truth is all `points`."""
+
     points: Points
     counts: Counts
+    name: str = ""
 
     @classmethod
-    def read(cls, source: Source, grid: Grid, periods: Periods) -> "Dataset":
-        if len(periods) > MAX_PERIODS:
-            raise VeilgridError(
-                f"That is {len(periods):,} periods, and a preview holds at most {MAX_PERIODS:,}. "
-                "Choose a shorter span or a longer period."
-            )
+    def read(
+        cls,
+        source: Source,
+        grid: Grid,
+        periods: Periods,
+        name: str = "",
+        protection: Protection | None = None,
+    ) -> "Dataset":
         points = source.points(grid, periods)
         if not len(points):
             raise VeilgridError("No row lies in this area and span. Move the area, or change the span.")
-        return cls(points, points.counts())
+        counts = source.count(grid, periods, protection.max_per_period) if protection else points.counts()
+        return cls(points, counts, name)
 
     @property
     def grid(self) -> Grid:
@@ -62,22 +73,48 @@ class Dataset:
         busy = np.quantile(self.volume[self.volume > 0], 0.9)
         return Scale.fitting(self.overall * busy / len(self.points), self.grid.cell_km2)
 
+    def opening_period(self, protection: Protection) -> int:
+        """The first busy period that is well past the warm-up or, if there is none, the last busy one."""
+        busy = np.flatnonzero(self.volume >= np.quantile(self.volume[self.volume > 0], 0.9))
+        warm = _WELL_PAST * warm_up(protection.scale, self.periods.hours)
+        return int(busy[busy >= warm].min(initial=busy[-1]))
+
     @property
     def showcase(self) -> int:
-        """A busy period to open on, past the warm-up if the span allows."""
-        last = min(len(self.volume), 480)
-        first = last * 7 // 8
-        return first + int(self.volume[first:last].argmax())
+        return self.opening_period(Protection(epsilon=0.5))
+
+    def subject(self, periods: range) -> "Subject":
+        timed = len(self.periods) > 1
+        return Subject(self.name, self.grid, self.periods[periods.start : periods.stop] if timed else None)
+
+
+class Subject(NamedTuple):
+    """The rows that a result is about, as a phrase or as columns of a table."""
+
+    name: str
+    grid: Grid
+    periods: Periods | None
+
+    def __str__(self) -> str:
+        where = f"{self.name} in {self.columns()['area']}"
+        if self.periods is None:
+            return where
+        span = f"{self.periods.start:%Y-%m-%d %H:%M} to {self.periods.end:%Y-%m-%d %H:%M}"
+        return f"{where}, {span} ({counted(len(self.periods), 'period')})"
+
+    def columns(self) -> dict[str, str]:
+        where = {"data": self.name, "area": ",".join(f"{edge:.8g}" for edge in self.grid.bounds)}
+        if self.periods is None:
+            return where
+        return where | {"start": self.periods.start.isoformat(), "end": self.periods.end.isoformat()}
 
 
 def suggest_periods(
     first: pd.Timestamp, last: pd.Timestamp, period: str, timezone: str, start: datetime | None = None
 ) -> Periods:
-    """Whole periods up to the last row, or the most that fit. They start at the first row's midnight."""
     length = parse_length(period)
     begin = pd.Timestamp(start or first.tz_localize(None).normalize())
     count = np.clip((last.tz_localize(None) - begin) // length + 1, 1, MAX_PERIODS)
-    # Where the clocks change, the span may hold more periods than were counted on the clock.
     return Periods(parse_time(begin, timezone), parse_time(begin + count * length, timezone), length)[
         :MAX_PERIODS
     ]

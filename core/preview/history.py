@@ -1,69 +1,66 @@
-"""A method stepped through the periods, keeping each forecast so that any period can be redone at any ε."""
+"""What a forecasting method learns from simulated releases, kept so that a period can be released again."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from veilgrid.core.estimation.forecast import Forecast
+from veilgrid.core.evaluation.releases import simulate
 from veilgrid.core.methods.base import Method
-from veilgrid.core.privacy.preview_noise import PreviewCurator
+from veilgrid.core.methods.release import Release
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading.counts import Counts
 
 
-class Forecasts:
-    """A list of forecasts, at a third of their size. Square roots fit tiny shares into half floats."""
+class PackedForecast:
+    """A forecast at a third of its size. Square roots fit tiny shares into half floats."""
 
-    def __init__(self) -> None:
-        self._kept: list[Forecast] = []
+    def __init__(self, forecast: Forecast) -> None:
+        shares, looseness = (
+            np.sqrt(part).astype(np.float16) for part in (forecast.shares, forecast.looseness)
+        )
+        self._kept = replace(
+            forecast, splits=forecast.splits.astype(np.int32), shares=shares, looseness=looseness
+        )
 
-    def __len__(self) -> int:
-        return len(self._kept)
-
-    def __getitem__(self, index: int) -> Forecast:
-        kept = self._kept[index]
+    def unpack(self) -> Forecast:
+        kept = self._kept
         shares, looseness = (part.astype(float) ** 2 for part in (kept.shares, kept.looseness))
         shares /= shares.sum(1, keepdims=True)
         return replace(
             kept, splits=kept.splits.astype(np.int64), shares=shares, looseness=looseness.clip(max=0.999)
         )
 
-    def append(self, forecast: Forecast) -> None:
-        shares, looseness = (
-            np.sqrt(part).astype(np.float16) for part in (forecast.shares, forecast.looseness)
-        )
-        self._kept.append(
-            replace(forecast, splits=forecast.splits.astype(np.int32), shares=shares, looseness=looseness)
-        )
+
+@dataclass(frozen=True)
+class Learnt:
+    """A period's forecast, and the `epsilon` of the releases that it was learnt from."""
+
+    epsilon: float
+    forecast: PackedForecast = field(compare=False)
 
 
 class History:
-    """What a forecasting method learns from simulated releases at one `epsilon`."""
+    """The forecasts of one run through the periods. A run repeats exactly, so any may be forgotten."""
 
-    def __init__(self, method: Method, counts: Counts, epsilon: float) -> None:
-        self.method, self.counts, self.epsilon = method, counts, epsilon
-        self._cold: Forecast = method.prepare(counts.periods.clock(0))
-        self._forecasts = Forecasts()
+    def __init__(self, create: Callable[[], Method], counts: Counts, protection: Protection) -> None:
+        self._create, self._counts, self.protection = create, counts, protection
+        self.forecasts: dict[int, Learnt] = {}
+        self.position = 0  # the next period of the run
+        self._run: Iterator[Release] = iter(())
 
-    @property
-    def learnt(self) -> int:
-        """How many periods it has been through."""
-        return len(self._forecasts)
+    def holds(self, periods: range) -> bool:
+        return all(period in self.forecasts for period in periods)
 
-    def steps(self) -> Iterator[None]:
-        """Releases and learns from one more period at each step."""
-        rng = np.random.default_rng(0)
-        for period, counts in enumerate(self.counts):
-            when, curator = (
-                self.counts.periods.clock(period),
-                PreviewCurator(counts, Protection(epsilon=self.epsilon), rng),
-            )
-            forecast = self.method.prepare(when)
-            self.method.learn(when, self.method.release(forecast, curator), curator)
-            self._forecasts.append(forecast)
-            yield
+    def advance(self, wanted: range) -> None:
+        """Goes one period nearer to holding those `wanted`, starting again if they all lie behind."""
+        if not self.position or self.holds(range(max(self.position, wanted.start), wanted.stop)):
+            self._run = simulate(self._create(), self._counts, self.protection, range(len(self._counts)))
+            self.position = 0
+        forecast = PackedForecast(next(self._run).prepared)
+        self.forecasts[self.position] = Learnt(self.protection.epsilon, forecast)
+        self.position += 1
 
-    def forecast(self, period: int) -> Forecast:
-        """A period's forecast, or the one with no history if learning has not reached it."""
-        return self._forecasts[period] if period < self.learnt else self._cold
+    def keep(self, periods: range) -> None:
+        self.forecasts = {period: kept for period, kept in self.forecasts.items() if period in periods}

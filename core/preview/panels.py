@@ -6,30 +6,34 @@ from veilgrid.core.arrays import Ints
 from veilgrid.core.estimation import merging
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.base import Method
-from veilgrid.core.methods.veilgrid import ForecastAlone, Veilgrid
+from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.simulation import Simulation, Trial
 from veilgrid.core.reading import Inspection, Source
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.space.partition import Partition
 from veilgrid.core.time.periods import Periods
 from veilgrid.core.viewing.views import RAW_BADGE, Panel, Scale, difference
+from veilgrid.core.wording import counted
 
-
-def choices(simulation: Simulation) -> dict[str, dict[str, str]]:
-    """The panels' keys and titles, in groups."""
-    others = [METHODS[name] for name in simulation.methods if not issubclass(METHODS[name], Veilgrid)]
-    return {
-        "The data": {"truth": "True density", "cells": "True counts", "merged": "Merged partition"},
-        "Veilgrid": {
-            ForecastAlone.name: "Forecast",
-            "predicted": "Predicted partition",
-            "differ": "Predicted against merged",
-            "noisy": "Noisy counts",
-            "estimate": "Estimate",
-            "error": "Error",
-        },
-        "Other methods": {method.name: method.label for method in others},
-    }
+# The panels' keys and titles, in groups. The first follows the pipeline from the rows to what is published.
+CHOICES = {
+    "The pipeline": {
+        "truth": "True density",
+        "merged": "Merged partition",
+        "predicted": "Predicted partition",
+        "noisy": "Noisy counts",
+        "estimate": "Estimate",
+    },
+    "In detail": {
+        "cells": "True counts",
+        "forecast": "Forecast",
+        "differ": "Predicted against merged",
+        "error": "Error",
+    },
+    "Other methods": {
+        name: method.label for name, method in METHODS.items() if method.family() != Veilgrid.name
+    },
+}
 
 
 def panel(simulation: Simulation, key: str, trial: Trial) -> Panel:
@@ -39,11 +43,15 @@ def panel(simulation: Simulation, key: str, trial: Trial) -> Panel:
         return truth_panel(scale, truth)
     if key == "cells":
         return Panel(
-            key, scale.cells(truth, "True count"), f"{truth.sum():,} rows, cell by cell", RAW_BADGE, True
+            key,
+            scale.cells(truth, "True count"),
+            f"{counted(truth.sum(), 'row')}, cell by cell",
+            RAW_BADGE,
+            True,
         )
     if key == "merged":
         return merged_panel(scale, truth)
-    if key in (ForecastAlone.name, "predicted", "differ"):
+    if key in ("forecast", "predicted", "differ"):
         return _forecast_panel(simulation, key, trial, truth)
     method = METHODS.get(key, Veilgrid)
     release = simulation.release(trial._replace(method=method.name))
@@ -62,8 +70,10 @@ def panel(simulation: Simulation, key: str, trial: Trial) -> Panel:
     if len(partition) == truth.size:
         view = scale.cells(release.density, "Noisy count")
     else:
-        view = scale.regions(partition, release.noisy, "Noisy count", {"True count": partition.totals(truth)})
-    note = f"{len(partition):,} regions, each counted with noise"
+        view = scale.regions(partition, release.noisy, "Noisy count", {})
+    note = f"{counted(len(partition), 'region')}, each counted with noise"
+    if method.learns_exact_counts and not simulation.settled(trial._replace(method=key)):
+        note = "Its network is still training, so this has no history yet"
     return Panel(key, view, note, *privacy_badge(method))
 
 
@@ -85,14 +95,20 @@ def privacy_badge(method: type[Method]) -> tuple[str, bool]:
 
 
 def truth_panel(scale: Scale, truth: Ints) -> Panel:
-    return Panel("truth", scale.smoothed(truth), f"{truth.sum():,} rows, lightly smoothed", RAW_BADGE, True)
+    return Panel(
+        "truth", scale.smoothed(truth), f"{counted(truth.sum(), 'row')}, lightly smoothed", RAW_BADGE, True
+    )
 
 
 def merged_panel(scale: Scale, truth: Ints) -> Panel:
     merged = _merged(truth)
     view = scale.regions(merged, merged.totals(truth), "True count", {})
     return Panel(
-        "merged", view, f"{len(merged):,} regions, merged wherever the rows lie evenly", RAW_BADGE, True
+        "merged",
+        view,
+        f"{counted(len(merged), 'region')}, merged wherever the rows lie evenly",
+        RAW_BADGE,
+        True,
     )
 
 
@@ -110,7 +126,7 @@ def _forecast_panel(simulation: Simulation, key: str, trial: Trial, truth: Ints)
         return Panel(
             key,
             view,
-            f"{len(predicted):,} regions, chosen from the forecast and ε alone",
+            f"{counted(len(predicted), 'region')}, chosen from the forecast and ε alone",
             *privacy_badge(Veilgrid),
         )
     view = scale.cells(forecast.density(), "Forecast")

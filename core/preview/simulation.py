@@ -1,24 +1,21 @@
 """Simulated releases of any period by any method at any ε, and their answers for a shape."""
 
-import threading
-import zlib
+import time
+from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from veilgrid.core.evaluation.contest import CreateMethod
-from veilgrid.core.evaluation.protocol import setting_of
+from veilgrid.core.estimation.forecast import Forecast
+from veilgrid.core.evaluation.releases import redraw, setting_of, simulate
 from veilgrid.core.methods import METHODS
-from veilgrid.core.methods.base import Method
-from veilgrid.core.methods.paper import Paper
+from veilgrid.core.methods.base import CreateMethod
 from veilgrid.core.methods.release import Release
-from veilgrid.core.methods.veilgrid import ForecastAlone, Veilgrid
+from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.dataset import Dataset
-from veilgrid.core.preview.history import History
+from veilgrid.core.preview.history import Learnt
+from veilgrid.core.preview.ladder import Ladder
 from veilgrid.core.preview.shape_answers import Answer, answer_for
-from veilgrid.core.privacy.preview_noise import PreviewCurator
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.space.partition import Partition
 from veilgrid.core.viewing.laid_shape import LaidShape
@@ -33,130 +30,104 @@ class Trial(NamedTuple):
 
     method: str
     period: int
-    epsilon: float
+    protection: Protection
     draw: int = 0
 
+    @property
+    def epsilon(self) -> float:
+        return self.protection.epsilon
 
-_Releases = Callable[[Trial, bool], Release]
+
+_Releases = Callable[[Trial, Learnt | None], Release]
 
 
 class Simulation:
-    """Learns a history at `epsilon` in the background. Trials at other values reuse it without training."""
+    """No result rests on history learnt at a larger ε than its own. `forecaster` is Veilgrid's."""
 
-    def __init__(
-        self, dataset: Dataset, create: CreateMethod, epsilon: float, forecaster: str | None = None
-    ) -> None:
-        self.dataset, self.epsilon, self.forecaster = dataset, epsilon, forecaster
-        self.histories: dict[str, History] = {}
-        self.learning: dict[str, Task[None]] = {}
-        self._create = create
-        self._turn = threading.Lock()  # held by an analysis, for which further learning waits
-        self._answers: dict[tuple[Trial, bool, LaidShape], tuple[Answer, bool]] = {}
-        self._prepared = lru_cache(8)(self._prepare)
+    def __init__(self, dataset: Dataset, create: CreateMethod, forecaster: str) -> None:
+        self.dataset, self.forecaster = dataset, forecaster
+        self._setting = setting_of(dataset.counts)
+        self._create = lambda name: create(name, self._setting, {Veilgrid.name: forecaster}.get(name))
+        self.ladder = Ladder(self._create, dataset.counts)
+        self._answers: dict[tuple[Trial, Learnt | None, LaidShape], tuple[Answer, bool]] = {}
+        self._prepared = lru_cache(3 * len(METHODS))(self._prepare)
         # Two caches, so that the many draws of an analysis never push out the releases on show.
         self._recent: _Releases = lru_cache(2 * len(METHODS))(lambda *key: self._release(self._recent, *key))
         self._passing: _Releases = lru_cache(len(METHODS))(lambda *key: self._release(self._passing, *key))
-        self._learn(Veilgrid.name, forecaster)
-
-    @property
-    def methods(self) -> list[str]:
-        return [name for name in METHODS if name != Paper.name or name in self.histories]
-
-    def add_paper(self) -> None:
-        """Starts training the paper's network, which is slow and loads torch."""
-        self._learn(Paper.name, None)
 
     def stop(self) -> None:
-        for task in self.learning.values():
-            task.stop()
+        self.ladder.stop()
 
-    def ready(self, trial: Trial) -> bool:
-        """Whether learning has reached the trial's period. Until then, a forecast has no history."""
-        history = self.histories.get(_family(trial.method))
-        return history is None or trial.period < history.learnt
+    def learnt(self, trial: Trial) -> Learnt | None:
+        """The forecast that the trial would use now. It is None for one with no history, or no forecaster."""
+        return self.ladder.learnt(METHODS[trial.method], trial.period, trial.protection)
 
-    def readiness(self, period: int) -> tuple[bool, ...]:
-        return tuple(period < history.learnt for history in self.histories.values())
+    def settled(self, trial: Trial) -> bool:
+        """Whether the trial has the history that a real run would, so that its result will not change."""
+        method, learnt = METHODS[trial.method], self.learnt(trial)
+        if not method.default_forecaster:
+            return True
+        return learnt is not None and (method.learns_exact_counts or learnt.epsilon == trial.epsilon)
 
     def release(self, trial: Trial) -> Release:
-        return self._recent(trial, self.ready(trial))
+        return self._recent(trial, self.learnt(trial))
 
-    def predicted(self, trial: Trial) -> tuple[Partition, Any]:
+    def predicted(self, trial: Trial) -> tuple[Partition, Forecast]:
         """Veilgrid's partition before any look at the data, and the forecast that it comes from."""
-        method, forecast = self._prepared(Veilgrid.name, trial.period, self.ready(trial))
-        assert isinstance(method, Veilgrid)
-        return method.planned(forecast, Protection(epsilon=trial.epsilon)), forecast
+        forecast = self._prepared(Veilgrid.name, trial.period, trial.protection, self.learnt(trial))
+        return Veilgrid(self._setting).planned(forecast, trial.protection), forecast
 
     def answer(self, trial: Trial, place: LaidShape) -> Answer:
-        ready, answer = self.ready(trial), self.known(trial, place, interval=True)
+        learnt, answer = self.learnt(trial), self.known(trial, place, interval=True)
         if answer is None:
-            answer = answer_for(place, self._recent(trial, ready))
-            self._answers[trial, ready, place] = answer, True
+            answer = answer_for(place, self._recent(trial, learnt))
+            self._answers[trial, learnt, place] = answer, True
         return answer
 
     def known(self, trial: Trial, place: LaidShape, *, interval: bool = False) -> Answer | None:
         """A trial's answer, if `answer` or `work_out` has reached it. Only some come with their interval."""
-        answer, complete = self._answers.get((trial, self.ready(trial), place), (None, False))
+        answer, complete = self._answers.get((trial, self.learnt(trial), place), (None, False))
         return answer if complete or not interval else None
 
     def work_out(self, trials: list[Trial], place: LaidShape, task: Task[Any], *, intervals: bool) -> None:
+        """Answers each trial once it is settled, which the ladder must be working towards."""
         if len(self._answers) > _MOST_ANSWERS:
             self._answers.clear()
-        # Learning gets the processor first, since draws made before it arrives would be thrown away.
-        last = Trial(Veilgrid.name, max(trial.period for trial in trials), self.epsilon)
-        while not self.ready(last) and self.learning[Veilgrid.name].running:
-            self.learning[Veilgrid.name].wait(0.1)
-            task.report(0)
-        with self._turn:
-            missing = [trial for trial in trials if not self.known(trial, place, interval=intervals)]
-            for done, trial in enumerate(missing, 1):
-                ready = self.ready(trial)
-                self._answers[trial, ready, place] = (
-                    answer_for(place, self._passing(trial, ready), intervals),
-                    intervals,
-                )
-                task.report(done / len(missing))
+        waiting, done = trials, 0
+        while waiting:
+            learning, later = self.ladder.working, []
+            # The map on show gets the processor first.
+            while self.ladder.behind is not None and self.ladder.working:
+                time.sleep(0.1)
+                task.report(done / len(trials))
+            with self.ladder.turn:
+                for trial in waiting:
+                    if not self.settled(trial):
+                        later.append(trial)
+                        continue
+                    if not self.known(trial, place, interval=intervals):
+                        learnt = self.learnt(trial)
+                        answer = answer_for(place, self._passing(trial, learnt), intervals)
+                        self._answers[trial, learnt, place] = answer, intervals
+                    task.report((done := done + 1) / len(trials))
+            if waiting := later if learning else []:
+                time.sleep(0.2)
+                task.report(done / len(trials))
 
-    def _learn(self, name: str, forecaster: str | None) -> None:
-        method = self._create(name, setting_of(self.dataset.points), forecaster)
-        history = self.histories[name] = History(method, self.dataset.counts, self.epsilon)
-
-        def work(task: Task[Any]) -> None:
-            for _ in history.steps():
-                with self._turn:
-                    pass
-                task.report(history.learnt / len(history.counts))
-
-        self.learning[name] = Task(work)
-
-    def _release(self, cached: _Releases, trial: Trial, ready: bool) -> Release:
-        family = _family(trial.method)
-        method, prepared = self._prepared(family, trial.period, ready)
-        if trial.method == family:
-            return method.release(prepared, self._curator(trial))
-        # The variants answer differently from the same measurements, so those are taken once.
-        measured = cached(trial._replace(method=family), ready)
-        return Release(
-            measured.partition,
-            measured.noisy,
-            prepared.density() if trial.method == ForecastAlone.name else None,
+    def _release(self, cached: _Releases, trial: Trial, learnt: Learnt | None) -> Release:
+        method = METHODS[trial.method]
+        prepared = (
+            self._prepared(method.family(), trial.period, trial.protection, learnt) if method.learns else None
         )
+        if method.variant_of:
+            shared = cached(trial._replace(method=method.variant_of), learnt)
+            return method(self._setting).with_answers(prepared, shared)
+        return redraw(method, prepared, self.dataset.counts, trial.protection, trial.period, trial.draw)
 
-    def _prepare(self, name: str, period: int, _ready: bool) -> tuple[Method, Any]:
-        if name in self.histories:
-            return self.histories[name].method, self.histories[name].forecast(period)
-        method, clock = METHODS[name](setting_of(self.dataset.points)), self.dataset.periods.clock
-        if type(method).learn is not Method.learn:
-            for earlier in range(period)[-_WARM_UP_PERIODS:]:
-                method.step(clock(earlier), self._curator(Trial(name, earlier, self.epsilon)))
-        return method, method.prepare(clock(period))
-
-    def _curator(self, trial: Trial) -> PreviewCurator:
-        seed = zlib.crc32(repr(trial).encode())
-        counts = self.dataset.counts.raster(trial.period)
-        return PreviewCurator(counts, Protection(epsilon=trial.epsilon), np.random.default_rng(seed))
-
-
-def _family(method: str) -> str:
-    """Veilgrid's variants measure and learn alike, so they share one history and one draw of noise."""
-    return Veilgrid.name if issubclass(METHODS[method], Veilgrid) else method
+    def _prepare(self, name: str, period: int, protection: Protection, learnt: Learnt | None) -> Any:
+        if learnt:
+            return learnt.forecast.unpack()
+        method = self._create(name)
+        if not method.forecaster:
+            deque(simulate(method, self.dataset.counts, protection, range(period)[-_WARM_UP_PERIODS:]), 0)
+        return method.prepare(self.dataset.periods.clock(period))

@@ -7,28 +7,36 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from veilgrid.core.estimation import merging
-from veilgrid.core.evaluation import CreateMethod, Lesson, Protocol, score_lessons, train
+from veilgrid.core.evaluation import Protocol, mean_scores, train
+from veilgrid.core.evaluation.forecasters import TrainedPeriod
 from veilgrid.core.methods import METHODS
+from veilgrid.core.methods.base import CreateMethod
 from veilgrid.core.preview.dataset import Dataset
-from veilgrid.core.preview.history import Forecasts
+from veilgrid.core.preview.history import PackedForecast
 from veilgrid.core.preview.panels import difference_panel, merged_panel, privacy_badge, truth_panel
+from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.space.partition import Partition
 from veilgrid.core.viewing.task import Task
 from veilgrid.core.viewing.views import Panel
+from veilgrid.core.wording import counted
 
 CHOICES = {
-    "Predicted": {"predicted": "Predicted partition", "forecast": "Forecast"},
-    "Actual": {"merged": "Actual partition", "truth": "True density"},
-    "Both": {"differ": "Where they differ"},
+    "Views": {
+        "predicted": "Predicted",
+        "merged": "Merged",
+        "differ": "Difference",
+        "forecast": "Forecast",
+        "truth": "Truth",
+    },
 }
 
 
-class Course(NamedTuple):
+class TrainingPlan(NamedTuple):
     """`method` decides what the forecaster learns from: noisy releases, or for `paper` exact counts."""
 
     forecaster: str
     method: str
-    epsilon: float
+    protection: Protection
     periods: int
 
 
@@ -36,8 +44,8 @@ class Course(NamedTuple):
 class Run:
     """`losses` has a row for each period learnt, and `scores` are there once the run has ended."""
 
-    course: Course
-    forecasts: Forecasts = field(default_factory=Forecasts)
+    plan: TrainingPlan
+    forecasts: list[PackedForecast] = field(default_factory=list)
     losses: list[dict[str, Any]] = field(default_factory=list)
     scores: dict[str, float] | None = None
 
@@ -49,16 +57,16 @@ class Run:
 class Training:
     def __init__(self, dataset: Dataset, create: CreateMethod) -> None:
         self.dataset, self._create = dataset, create
-        self.runs: dict[Course, Run] = {}
+        self.runs: dict[TrainingPlan, Run] = {}
         self.latest: Run | None = None
         self.task: Task[None] | None = None
 
-    def start(self, courses: list[Course]) -> None:
+    def start(self, plans: list[TrainingPlan]) -> None:
         def work(task: Task[Any]) -> None:
-            for course in courses:
-                self.latest = run = Run(course)
-                run.scores = score_lessons(self._lessons(run, task))
-                self.runs[course] = run
+            for plan in plans:
+                self.latest = run = Run(plan)
+                run.scores = mean_scores(self._train(run, task))
+                self.runs[plan] = run
 
         self.stop()
         self.task = Task(work)
@@ -68,34 +76,49 @@ class Training:
             self.task.stop()
 
     def scores(self) -> pd.DataFrame:
+        runs = list(self.runs.items())
         return pd.DataFrame(
-            [course._asdict() | (run.scores or {}) for course, run in list(self.runs.items())]
+            [plan._asdict() | {"epsilon": plan.protection.epsilon} | (run.scores or {}) for plan, run in runs]
         )
+
+    def run_for(self, plan: TrainingPlan) -> Run | None:
+        """The run under way, or else the plan's finished one, or else the latest."""
+        return self.latest if self.task and self.task.running else self.runs.get(plan, self.latest)
 
     def panel(self, run: Run, key: str, index: int) -> Panel:
         """One of `CHOICES`, for the run's period at `index`."""
         scale, truth = self.dataset.scale, self.dataset.counts.raster(run.losses[index]["period"])
-        if key in CHOICES["Actual"]:
+        if key in ("merged", "truth"):
             return (merged_panel if key == "merged" else truth_panel)(scale, truth)
-        forecast, badge = run.forecasts[index], privacy_badge(METHODS[run.course.method])
+        forecast, badge = run.forecasts[index].unpack(), privacy_badge(METHODS[run.plan.method])
         if key == "forecast":
             return Panel(
                 key,
                 scale.cells(forecast.density(), "Forecast"),
-                f"{forecast.total:,.0f} rows expected",
+                f"{counted(round(forecast.total), 'row')} expected",
                 *badge,
             )
         partition = Partition.from_nodes(merging.predicted_leaves(forecast), forecast.side)
         if key == "differ":
             return difference_panel(truth, partition)
         view = scale.regions(partition, partition.totals(forecast.density()), "Forecast", {})
-        return Panel(key, view, f"{len(partition):,} regions, predicted before the period began", *badge)
+        return Panel(
+            key, view, f"{counted(len(partition), 'region')}, predicted before the period began", *badge
+        )
 
-    def _lessons(self, run: Run, task: Task[Any]) -> Iterator[Lesson]:
-        forecaster, method, epsilon, periods = run.course
-        protocol = Protocol(epsilons=(epsilon,), max_periods=periods)
-        for lesson in train(self.dataset.points, self._create, forecaster, protocol, method):
-            run.forecasts.append(lesson.forecast)
-            run.losses.append({"period": lesson.period, "deviance": lesson.deviance, "loss": lesson.loss})
-            task.report(lesson.done / lesson.total)
-            yield lesson
+    def _train(self, run: Run, task: Task[Any]) -> Iterator[TrainedPeriod]:
+        forecaster, method, protection, periods = run.plan
+        points, counts, protocol = self.dataset.points, self.dataset.counts, Protocol(max_periods=periods)
+        for trained in train(
+            points,
+            self._create,
+            forecaster,
+            protection,
+            protocol,
+            task.report_stage,
+            method=method,
+            counts=counts,
+        ):
+            run.forecasts.append(PackedForecast(trained.forecast))
+            run.losses.append({"period": trained.period, "deviance": trained.deviance, "loss": trained.loss})
+            yield trained

@@ -33,26 +33,44 @@ def test_explore_answers_a_dragged_rectangle_at_the_epsilon_of_the_slider(app, v
 
     camera, before = (user.map.get_attribute(name) for name in ("data-camera", "data-shows"))
     user.slide(1)
-    expect(user.page.get_by_role("button", name="Replay at ε = 10")).to_be_visible()
+    expect(user.page.get_by_text("learnt from earlier periods' releases at ε = 10.")).to_be_visible()
     expect(user.map).not_to_have_attribute("data-shows", before)
     assert user.map.get_attribute("data-camera") == camera
     assert user.map.get_attribute("data-shows").split(",")[0] == before.split(",")[0]  # the truth
-    expect(user.page.locator(".vg-table[aria-busy=false]")).to_be_visible()
-    rows = [row.split("\t") for row in user.page.locator(".vg-table tr:has(td)").all_inner_texts()]
+    table = user.page.locator(".vg-table[aria-busy=false] tr:has(td)")
+    first = ["Veilgrid", "Paper ⚠", "UG", "AG", "Quad-opt", "Unbalanced Quadtree ⚠"]
+    expect(table.locator("td:first-child")).to_have_text(first)
+    user.page.get_by_text("More methods").click()
+    expect(table).to_have_count(12)
+    rows = [row.split("\t") for row in table.all_inner_texts()]
     answers = {
         name: [int(cell.replace(",", "").replace("−", "-")) for cell in rest[:2]] for name, *rest in rows
     }
-    assert {"Veilgrid", "UG", "AG", "Quad-opt", "Unbalanced Quadtree ⚠", "PrivTree", "HB", "DAWA"} <= set(
-        answers
-    )
+    assert list(answers)[:9] == [*first, "PrivTree", "HB", "DAWA"]
     assert all(answer - truth == error for answer, error in answers.values())
     assert all(abs(answers[name][1]) < 0.15 * truth for name in ("Veilgrid", "UG", "AG"))
 
-    user.press("Replay at ε = 10")
-    expect(user.page.get_by_text("earlier periods' releases simulated at ε = 10.")).to_be_visible()
     user.press("Previous period")
     user.settle()
     expect_figure(user, 0, count_in(drawn, in_period_shown(user, trips)))
+
+
+def test_the_public_map_loses_its_detail_as_epsilon_falls(app, visit):
+    user = visit(app)
+
+    def detail(share, epsilon):
+        user.slide(share)
+        expect(
+            user.page.get_by_text(f"learnt from earlier periods' releases at ε = {epsilon}.")
+        ).to_be_visible()
+        user.settle()
+        pixels = np.array(Image.open(io.BytesIO(user.page.locator(".vg-pane").last.screenshot())), int)
+        height, width, _ = pixels.shape
+        middle = pixels[height * 2 // 5 : height * 3 // 5, width // 4 : width * 3 // 4]
+        return np.abs(np.diff(middle, axis=1)).mean()
+
+    user.settle()
+    assert detail(1, 10) > 3 * detail(0, 0.01)
 
 
 def test_the_demo_paints_every_view_and_plays_when_started_by_streamlit(visit, folder):
@@ -65,9 +83,15 @@ def test_the_demo_paints_every_view_and_plays_when_started_by_streamlit(visit, f
         assert (pixels[..., 0] - pixels[..., 1] > 50).mean() > 0.05  # the scale's reds and purples
         user.page.mouse.move(*user.at(0.6, 0.4))
         expect(user.page.get_by_role("tooltip").last).to_contain_text("Estimate")
-        right = user.page.get_by_label("Right map")
-        for view in ("merged", "predicted", "differ", "noisy", "error", "hb"):
-            right.select_option(view)
+        right = user.page.get_by_role("group", name="Right map")
+        for view in ("merged", "predicted", "noisy"):
+            right.get_by_role("button", name=view).click()
+            expect(user.map).to_have_attribute("data-shows", re.compile(f", {view} "))
+        user.page.mouse.move(*user.at(0.6, 0.4, pane=1))
+        expect(right.get_by_role("tooltip")).to_contain_text("Noisy count")
+        expect(right).not_to_contain_text(re.compile(r"True count\W*\d"))
+        for view in ("differ", "error", "hb"):
+            right.get_by_label("More views").select_option(view)
             expect(user.map).to_have_attribute("data-shows", re.compile(f", {view} "))
         user.press("3-D")
         expect(user.map).to_have_attribute("data-camera", re.compile('"pitch":50'))

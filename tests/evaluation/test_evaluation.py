@@ -6,19 +6,31 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from veilgrid.api import previews
 from veilgrid.catalog import create_method
 from veilgrid.cli import main
 from veilgrid.core import evaluation
 from veilgrid.core.demo import demo_city
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.evaluation import Protocol
+from veilgrid.core.evaluation.charts import report
 from veilgrid.core.evaluation.protocol import QuerySet
 from veilgrid.core.evaluation.truth import count_in_boxes
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.reading import open_source
 from veilgrid.core.reading.counts import Counts, Points
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.time.periods import Periods
 
-QUICK = Protocol(epsilons=(0.1, 1), queries=30, repeats=2, scored_periods=4)
+QUICK = Protocol(queries=30, repeats=2, scored_periods=4)
+LOW, ONE, EXACT = (Protection(epsilon=epsilon) for epsilon in (0.1, 1, 100))
+
+
+def compare(points, methods, protections, *arguments, **options):
+    errors = evaluation.errors_by_period(
+        points, create_method, methods, protections, QUICK, *arguments, **options
+    )
+    return evaluation.summarise(errors)
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +52,9 @@ def test_counts_in_boxes_match_a_direct_count_with_points_on_edges(size):
 def test_the_truth_comes_from_points_and_not_from_cells(points):
     """All 5,000 points lie in the left half of one cell, which a noiseless grid spreads evenly."""
     crowd = replace(points, period=np.zeros(5000, int), x=np.full(5000, 3.2), y=np.full(5000, 3.5))
-    quiz = QuerySet.about(crowd.of(0), np.array([[3, 3, 3.5, 4], [3.5, 3, 4, 4]]), ("left", "right"))
+    queries = QuerySet.about(crowd.of(0), np.array([[3, 3, 3.5, 4], [3.5, 3, 4, 4]]), ("left", "right"))
     errors = evaluation.errors_by_period(
-        crowd, create_method, ["ug"], Protocol(epsilons=(100,)), quizzes={0: [quiz]}
+        crowd, create_method, ["ug"], [EXACT], QUICK, query_sets={0: [queries]}
     )
     table = evaluation.summarise(errors).pivot(index="size", columns="metric", values="error")
     assert table.to_dict("index") == {
@@ -53,16 +65,14 @@ def test_the_truth_comes_from_points_and_not_from_cells(points):
 
 def test_compare_covers_every_case_and_reports_progress(points):
     seen = []
-    summary = evaluation.compare(
-        points, create_method, ["ag", "veilgrid", "unbalanced"], QUICK, lambda *at: seen.append(at)
-    )
+    summary = compare(points, ["ag", "veilgrid", "unbalanced"], [LOW, ONE], lambda _, *at: seen.append(at))
     assert len(summary) == 3 * 2 * 6 * 2
     assert summary.drop_duplicates("method")[["method", "private"]].values.tolist() == [
         ["ag", True],
         ["veilgrid", True],
         ["unbalanced", False],
     ]
-    assert (summary.spread >= 0).all()
+    assert (summary[summary["size"] == "q5"].spread > 0).all()
     means = summary[summary.metric == "absolute"].groupby(["method", "epsilon"]).error.mean().unstack()
     assert (means[1] < means[0.1]).all()
     assert seen == [(done, len(seen)) for done in range(1, len(seen) + 1)]
@@ -71,18 +81,15 @@ def test_compare_covers_every_case_and_reports_progress(points):
 @pytest.mark.parametrize("name", ["predicted", "paper", "ag-smoothed", "dawa"])
 def test_sharing_a_history_with_other_entrants_changes_no_result(points, name):
     everyone = list(dict.fromkeys(["veilgrid", "forecast", "ag", name]))
-    together = evaluation.compare(points, create_method, everyone, QUICK, forecaster="last")
-    alone = evaluation.compare(
-        points, create_method, [name], replace(QUICK, epsilons=(1,)), forecaster="last"
-    )
+    quick = dict.fromkeys(everyone, "last")
+    together = compare(points, everyone, [LOW, ONE], forecasters=quick)
+    alone = compare(points, [name], [ONE], forecasters=quick)
     assert together.query("method == @name and epsilon == 1").error.tolist() == alone.error.tolist()
 
 
 def test_rows_lost_to_a_cap_count_as_error(points):
     nothing = Counts.of(points.grid, points.periods, [0], [0])
-    summary = evaluation.compare(
-        points, create_method, ["ug"], Protocol(epsilons=(100,), queries=30), counts=nothing
-    )
+    summary = compare(points, ["ug"], [EXACT], counts=nothing)
     assert summary.query("size == 'q6' and metric == 'relative'").error.item() == 1
 
 
@@ -122,11 +129,45 @@ def test_the_epsilon_for_an_error_is_read_off_the_curve(target, needed):
     assert evaluation.epsilon_needed(summary, target).epsilon.item() == pytest.approx(needed, nan_ok=True)
 
 
+def test_the_epsilon_needed_is_for_places_that_have_rows():
+    """Answering 0 everywhere is right for nearly all small rectangles, and useless."""
+    rows = pd.DataFrame({"lon": [0.5] * 20, "lat": 0.5})
+    dataset = previews.read_dataset(open_source(rows), "rows", bounds=(0, 0, 1, 1), grid=32)
+    ladder = [Protection(epsilon=epsilon) for epsilon in evaluation.EPSILON_LADDER]
+    found = previews.compare(dataset, ladder, Protocol(queries=5000), ["privtree"])
+    anywhere, occupied = evaluation.epsilon_needed(found.summary, 0.5), found.epsilon_needed(0.5)
+    assert anywhere.query("size == 'q3'").epsilon.item() < 0.1
+    assert occupied.query("size == 'q3'").epsilon.item() > 0.3
+
+
+def test_the_verdict_names_the_best_private_method_and_each_loss():
+    errors = {
+        0.1: {"Veilgrid": (1, 4), "AG": (3, 2), "Leaky": (0.1, 0.1)},
+        1: {"Veilgrid": (3, 1), "AG": (2, 1), "Leaky": (0.1, 0.1)},
+    }
+    rows = marks(
+        (name, epsilon, size, "none", 0, error, error)
+        for epsilon, methods in errors.items()
+        for name, pair in methods.items()
+        for size, error in zip(("q1", "q2"), pair, strict=True)
+    )
+    assert evaluation.verdict(
+        evaluation.summarise(rows.assign(private=rows.method != "Leaky")), "relative"
+    ) == [
+        "The best private method by relative error is Veilgrid at ε = 0.1; AG at ε = 1.",
+        "At ε = 0.1, Veilgrid loses q2 to AG (4 against 2).",
+        "At ε = 1, Veilgrid loses q1 to AG (3 against 2).",
+    ]
+
+
+def test_markup_in_a_files_name_stays_text_in_the_charts(points):
+    assert "<!--<script>" not in report(compare(points, ["ug"], [ONE]), "<!--<script>.csv")
+
+
 def test_forecasters_are_scored_on_periods_they_have_not_seen(points):
     moved = replace(points, x=np.where(points.period % 2, 31.9 - points.x, points.x))
-    protocol = replace(QUICK, epsilons=(1,))
     steady, moving = (
-        evaluation.compare_forecasters(data, create_method, ["last"], protocol, method="paper").iloc[0]
+        evaluation.compare_forecasters(data, create_method, ["last"], ONE, QUICK, method="paper").iloc[0]
         for data in (points, moved)
     )
     assert moving.agreement < 0.2 < steady.agreement
@@ -136,18 +177,16 @@ def test_forecasters_are_scored_on_periods_they_have_not_seen(points):
 
 
 def test_training_reports_its_loss_as_it_goes(points):
-    lessons = evaluation.train(points, create_method, "cnn", replace(QUICK, epsilons=(1,)))
-    first, second = next(lessons), next(lessons)
-    assert (first.done, first.loss, first.forecast.age) == (1, None, 0)
+    periods = evaluation.train(points, create_method, "cnn", ONE, QUICK)
+    first, second = next(periods), next(periods)
+    assert (first.period, first.loss, first.forecast.age) == (0, None, 0)
     assert second.loss > 0
-    assert second.counts.sum() == 300
+    assert second.forecast.age == 1
 
 
 @pytest.mark.parametrize(
     "options",
     [
-        {"epsilons": ()},
-        {"epsilons": (0,)},
         {"queries": 0},
         {"repeats": 10**6},
         {"max_periods": 0},
@@ -155,7 +194,7 @@ def test_training_reports_its_loss_as_it_goes(points):
     ],
 )
 def test_a_bad_protocol_is_refused(options):
-    with pytest.raises(VeilgridError):
+    with pytest.raises(VeilgridError, match=next(iter(options))):
         Protocol(**options)
 
 
@@ -177,9 +216,13 @@ def test_the_command_needs_only_a_file_and_writes_charts_that_open_offline(run, 
     assert result.exit_code == 0, result.output
     assert "2024-03-04 00:00 to 2024-03-06 00:00 (48 periods)" in result.stderr
     assert "paper (not private)" in result.stdout
-    assert len(pd.read_csv(tmp_path / "out" / "errors.csv")) == 12 * 3 * 6 * 2
+    assert "The best private method by relative error is" in result.stdout
+    table = pd.read_csv(tmp_path / "out" / "errors.csv")
+    assert len(table) == 12 * 3 * 6 * 2
+    about = table.set_index("method").loc["paper", ["data", "start", "model"]].iloc[0]
+    assert about.tolist() == ["trips.csv", "2024-03-04T00:00:00+00:00", "st-lstm"]
     page = (tmp_path / "out" / "charts.html").read_text(encoding="utf-8")
-    assert "Relative error by query size" in page
+    assert "Relative error by query size" in page and "trips.csv in " in page
     assert not re.search(r"<(script|link)[^>]* (src|href)=", page)
 
 
@@ -227,7 +270,7 @@ def test_the_command_fills_in_the_span(run, options, span):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--bounds=10,10,11,11"], "no point in the area"),
+        (["--bounds=10,10,11,11"], "No row lies in this area"),
         (["--epsilon", "0"], "Epsilon must be"),
         (["--person", "user"], "--max-per-period together"),
         (["--period", "60"], "not a period"),

@@ -1,0 +1,109 @@
+"""Histories at a ladder of ε, learnt in the background with those that the screen needs first."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from veilgrid.core.evaluation.protocol import EPSILON_LADDER
+from veilgrid.core.evaluation.releases import history_key
+from veilgrid.core.methods import METHODS
+from veilgrid.core.methods.base import Method
+from veilgrid.core.methods.veilgrid import Veilgrid
+from veilgrid.core.preview.history import History, Learnt
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.reading.counts import Counts
+from veilgrid.core.viewing.releases import periods_around
+from veilgrid.core.viewing.task import Task
+
+_KEPT_PERIODS = 168  # on either side of the one on show, in the histories at other ε than its own
+_KEPT_BETWEEN_RUNGS = 2  # histories
+
+
+class Ladder:
+    """More budget teaches more, so a history learnt at one ε would flatter a release at any smaller one."""
+
+    def __init__(self, create: Callable[[str], Method], counts: Counts) -> None:
+        self._create, self._counts = create, counts
+        self._histories: dict[tuple[str, Protection | None], History] = {}
+        self._needs: list[tuple[History, range]] = []
+        self._near = range(0)
+        self._lock = threading.Lock()
+        self._idle = True
+        self.task: Task[None] | None = None
+        self.turn = (
+            threading.Lock()
+        )  # whoever holds it goes before all learning but that of the period on show
+
+    def follow(self, period: int, protection: Protection, methods: Iterable[str]) -> None:
+        """Says what is on show, and so what to learn next."""
+        now, always = range(period, period + 1), range(len(self._counts))
+        below = [epsilon for epsilon in EPSILON_LADDER if epsilon <= protection.epsilon]
+        # The lowest rung serves every ε. After it, the nearest ones come first.
+        rungs = [*below[:1], *below[:0:-1], *EPSILON_LADDER[len(below) :]]
+        others = {METHODS[name].family() for name in methods if METHODS[name].default_forecaster}
+        with self._lock:
+            own = self._history(Veilgrid, protection)
+            self._needs = [(own, now), (own, periods_around(period, len(always)))]
+            self._needs += [(self._history(Veilgrid, protection.at(epsilon)), now) for epsilon in rungs]
+            self._needs += [(self._history(METHODS[name], protection), now) for name in sorted(others)]
+            self._needs.append((own, always))
+            self._near = range(period - _KEPT_PERIODS, period + _KEPT_PERIODS)
+            between = [key for key in self._histories if key[1] and key[1].epsilon not in EPSILON_LADDER]
+            for key in between[:-_KEPT_BETWEEN_RUNGS]:
+                del self._histories[key]
+            if self._idle and next(self._unmet(), None):
+                self._idle, self.task = False, Task(self._learn)
+
+    def learnt(self, method: type[Method], period: int, protection: Protection) -> Learnt | None:
+        """The period's forecast from the nearest ε at or below the protection's, if any has reached it."""
+        with self._lock:
+            found = [
+                history.forecasts.get(period)
+                for (family, at), history in self._histories.items()
+                if family == method.family()
+                and (at is None or (at.epsilon <= protection.epsilon and protection.at(at.epsilon) == at))
+            ]
+        return max(filter(None, found), key=lambda learnt: learnt.epsilon, default=None)
+
+    @property
+    def working(self) -> bool:
+        return bool(self.task and self.task.running)
+
+    @property
+    def behind(self) -> float | None:
+        """How far learning has come towards the period on show, as a share, while it has yet to arrive."""
+        for own, now in self._needs[:1]:
+            if not own.holds(now):
+                return min(own.position / now.stop, 1)
+        return None
+
+    def stop(self) -> None:
+        if self.task:
+            self.task.stop()
+
+    def _history(self, method: type[Method], protection: Protection) -> History:
+        """Moves it last, as the most recently used."""
+        key = history_key(method, protection)
+        history = self._histories.pop(key, None)
+        self._histories[key] = history or History(partial(self._create, key[0]), self._counts, protection)
+        return self._histories[key]
+
+    def _unmet(self) -> Iterator[tuple[History, range]]:
+        return (need for need in self._needs if not need[0].holds(need[1]))
+
+    def _learn(self, task: Task[Any]) -> None:
+        while True:
+            with self._lock:
+                for history in self._histories.values():
+                    if history is not self._needs[0][0]:
+                        history.keep(self._near)
+                need = next(self._unmet(), None)
+                if need is None:
+                    self._idle = True
+                    return
+            need[0].advance(need[1])
+            if self.behind is None:
+                with self.turn:
+                    pass
+            task.report(0)
