@@ -16,7 +16,7 @@ from veilgrid.core.viewing.visit import MAX_VISITOR_SHAPES, Visit
 from veilgrid.ui import charts
 from veilgrid.ui.map import Ground, MapState, Timeline, show_map
 from veilgrid.ui.server import given_paths
-from veilgrid.ui.shape_tools import OUTSIDE, shape_tools
+from veilgrid.ui.shape_tools import shape_tools
 from veilgrid.ui.store_tools import export_buttons
 from veilgrid.ui.widgets import chart_when_done, csv_button, facts, figures, live, remember, say, split, tabs
 
@@ -69,7 +69,7 @@ def page() -> None:
             _ask(releases, _visit(edition, releases), state.shapes, key, index)
         elif tab == "Download":
             st.markdown("The regions of the period and view on the map, with noisy counts and 90% intervals.")
-            facts(_meaning(releases, key, index))
+            facts(releases.meaning(key, index))
             with discreetly():
                 export_buttons(store, period=starts[index], measurements_only=key == NOISY)
         else:
@@ -97,11 +97,13 @@ def _ask(releases: Releases, visit: Visit, shapes: Drawing, key: str, index: int
     if not shapes.selected:
         st.markdown(_GUIDE)
     elif np.isnan(answer.estimate):
-        say(OUTSIDE, "warning")
+        say(
+            f"This shape has no answer: it lies {answer.note}. The dashed line is the area's edge.", "warning"
+        )
     else:
         part = f"; {answer.note}" if answer.note else ""
         figures({f"estimated (90% interval: {answer.low:,.0f} to {answer.high:,.0f}){part}": answer.estimate})
-        facts(_meaning(releases, key, index))
+        facts(releases.meaning(key, index))
         now = releases.starts[index]
         chart_when_done(
             visit.series(shapes.selected, key, index), lambda series: charts.count_over_time(series, now), 220
@@ -111,12 +113,3 @@ def _ask(releases: Releases, visit: Visit, shapes: Drawing, key: str, index: int
         st.dataframe(table[columns], hide_index=True, row_height=26, placeholder="")
     if len(table):
         csv_button("Answers", lambda: table, "answers.csv")
-
-
-def _meaning(releases: Releases, key: str, index: int) -> dict[str, str]:
-    return {
-        "Counts": f"{releases.protection.counted_rows.capitalize()}.",
-        "Period": releases.when(index),
-        "Privacy": f"{releases.protection.promise}.",
-        "Basis": f"{releases.store.basis(key == NOISY).capitalize()}.",
-    }

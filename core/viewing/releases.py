@@ -63,13 +63,27 @@ class Releases:
         else:
             view = self.scale.regions(period.partition, period.measured.noisy, "Noisy count", {})
             how = f"{counted(len(period.partition), 'region')}, each counted with noise."
-        outage = " Rows were missing in this period." if self.periods.outage[index] else ""
-        note = f"{how} These are counts of {self.protection.counted_rows}. {self.protection.promise}.{outage}"
-        return Panel(key, view, note, period.basis.capitalize())
+        facts = self.meaning(key, index)
+        return Panel(key, view, f"{how} {facts['Counts']} {facts['Privacy']}", period.basis.capitalize())
 
-    def when(self, index: int) -> str:
-        start, end = self.periods.start[index], self.periods.end[index]
-        return f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} ({self.store.timezone})"
+    def meaning(self, key: str, index: int) -> dict[str, str]:
+        """What a period's numbers are, in sentences by heading."""
+        period, row = self.period(index, key), self.periods.iloc[index]
+        counts = f"The numbers are of {self.protection.counted_rows}."
+        if period.sites:
+            counts += " A zone or station counts wholly at one point."
+        if row.outage:
+            counts += " Rows were missing in this period."
+        privacy = f"{self.protection.promise}."
+        if row.releases > 1:
+            total = self.protection.charge(row.releases)
+            privacy += f" This period was released {row.releases} times, for ε = {total:g} in all."
+        return {
+            "Counts": counts,
+            "Period": f"{row.start:%Y-%m-%d %H:%M} to {row.end:%Y-%m-%d %H:%M} ({self.store.timezone})",
+            "Privacy": privacy,
+            "Basis": f"{period.basis.capitalize()}.",
+        }
 
     @discreetly()
     def read(self, index: int, key: str) -> PublishedPeriod:

@@ -3,11 +3,10 @@
 from functools import lru_cache, partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from veilgrid.core.answers.moments import Answers
-from veilgrid.core.store.published import PublishedPeriod
+from veilgrid.core.store.published import PublishedPeriod, meaning
 from veilgrid.core.viewing.drawing import Shape
 from veilgrid.core.viewing.laid_shape import LaidShape
 from veilgrid.core.viewing.releases import Releases, periods_around
@@ -26,25 +25,19 @@ class Visit:
 
     def answers(self, shapes: list[Shape], key: str, index: int) -> pd.DataFrame:
         """A row for each shape, which says what its numbers are. They are blank outside the area."""
-        releases, protection = self._releases, self._releases.protection
+        releases = self._releases
         period, places = releases.period(index, key), [self._laid(shape.geometry) for shape in shapes]
-        named = {
-            "name": [shape.name for shape in shapes],
-            "period": releases.periods.start[index].isoformat(),
-            "period_end": releases.periods.end[index].isoformat(),
-        }
-        answers = pd.DataFrame([_answer(period, place) for place in places], columns=Answers._fields)
-        return (
-            pd.DataFrame(named)
-            .join(answers)
-            .assign(
-                note=[place.note for place in places],
-                basis=period.basis,
-                outage=releases.periods.outage[index],
-                counts=protection.counted_rows,
-                epsilon=protection.epsilon,
-                unit=protection.unit,
-            )
+        table = pd.DataFrame([_answer(period, place) for place in places], columns=Answers._fields)
+        table.insert(0, "name", [shape.name for shape in shapes])
+        return table.assign(
+            note=[
+                "at no zone or station" if blank and not place.outside else place.note
+                for place, blank in zip(places, table.estimate.isna(), strict=True)
+            ],
+            period=releases.periods.start[index].isoformat(),
+            period_end=releases.periods.end[index].isoformat(),
+            outage=releases.periods.outage[index],
+            **meaning(releases.protection, period.basis),
         )
 
     def series(self, shape: Shape, key: str, index: int) -> Task[pd.DataFrame]:
@@ -61,7 +54,7 @@ class Visit:
 
 
 def _answer(period: PublishedPeriod, place: LaidShape) -> list[float]:
-    return [np.nan if place.outside else values[0] for values in period.answers(place.laid)]
+    return [values[0] for values in period.answers(place.laid)]
 
 
 def _over_time(

@@ -128,6 +128,7 @@ def test_a_gap_that_is_filled_and_a_period_released_again_are_picked_up(visit, t
         )
         expect_total(7)
         assert expect_answer(user, path).estimate > before.estimate + 1000
+        expect(user.page.locator(".vg-facts")).to_contain_text("released 2 times, for ε = 2 in all")
 
 
 @pytest.mark.parametrize(("width", "height", "in_sight"), [(390, 740, True), (740, 360, False)])
