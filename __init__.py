@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from veilgrid.api.previews import preview_caps as preview_caps
+    from veilgrid.api.publishing import plan as plan
     from veilgrid.api.publishing import publish as publish
     from veilgrid.api.queries import ask as ask
     from veilgrid.api.queries import query as query
@@ -29,6 +30,7 @@ _HOMES = {
     "guarantee": "api.stores",
     "ledger": "api.stores",
     "open_store": "api.stores",
+    "plan": "api.publishing",
     "preview_caps": "api.previews",
     "publish": "api.publishing",
     "query": "api.queries",

@@ -8,7 +8,6 @@ from veilgrid.core.progress import Progress, no_progress
 from veilgrid.core.querying.selection import When
 from veilgrid.core.querying.statement import statement_html
 from veilgrid.core.querying.writing import TABLE_FORMATS, check_destination, replacing
-from veilgrid.core.store.guarantee import describe_guarantee
 from veilgrid.core.store.spending import Spending, read_spending
 from veilgrid.core.store.store import PathLike, Store
 
@@ -58,5 +57,4 @@ def ledger(store: Store | PathLike) -> Spending:
 
 def guarantee(store: Store | PathLike) -> dict[str, str]:
     """What the store promises, in plain sentences by heading."""
-    store = open_store(store)
-    return describe_guarantee(store.parameters, len(store.periods()))
+    return open_store(store).guarantee()

@@ -30,18 +30,20 @@ class AnswerTable:
     answers: pd.DataFrame
     protection: Protection
     basis: str
+    releases: int  # the most of any period that the answers use
     notes: list[str]
 
     def describe(self) -> str:
         """What the numbers are, for an output with no room for `meaning`."""
+        again = f" Some periods were released {self.releases} times, and charged each time."
         return (
             f"Basis of the answers: {self.basis}. They estimate the number of "
-            f"{self.protection.counted_rows}. Published with {self.protection.promise}."
+            f"{self.protection.counted_rows}. Published with {self.protection.promise}.{again * (self.releases > 1)}"
         )
 
     @property
     def meaning(self) -> dict[str, Any]:
-        return meaning(self.protection, self.basis)
+        return meaning(self.protection, self.basis, self.releases)
 
     def to_frame(self) -> "GeoDataFrame":
         return self._with_shapes(self._beside(self.questions.table, *self.meaning), slice(None))

@@ -68,8 +68,10 @@ def _batches(
         table.insert(0, "period", some.index.repeat(sizes))
         table.insert(1, "period_end", pd.DatetimeIndex(some.end).repeat(sizes))
         table = table.assign(
-            **meaning(kept.protection, store.basis(measurements_only)),
-            max_per_period=pd.array([kept.max_per_period], "Int64").repeat(len(table)),
+            **meaning(
+                kept.protection, store.basis(measurements_only), some.releases.to_numpy().repeat(sizes)
+            ),
+            max_per_period=pd.array([kept.protection.max_per_period], "Int64").repeat(len(table)),
             method=kept.method,
         )
         table.insert(list(table).index("basis") + 1, "outage", some.outage.to_numpy().repeat(sizes))

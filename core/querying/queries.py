@@ -74,7 +74,8 @@ def answer(store: Store, questions: Questions, options: AnswerOptions, progress:
 
     answers = pd.DataFrame(columns, copy=False)
     notes = _notes(store, len(np.unique(asked[answers.estimate.isna()])), released.outage[used].sum())
-    return AnswerTable(questions, asked, answers, store.parameters.protection, basis, notes)
+    releases = int(released.releases[used].max())
+    return AnswerTable(questions, asked, answers, store.parameters.protection, basis, releases, notes)
 
 
 def _summed(
@@ -132,9 +133,7 @@ def _difference(after: Moments, before: Moments, scale: Array, intervals: bool) 
 def _notes(store: Store, blank: int, outages: int) -> list[str]:
     notes = []
     if blank:
-        sites = (
-            ", or at none of its zones or stations" if getattr(store, "latest_sites", lambda: None)() else ""
-        )
+        sites = ", or at none of its zones or stations" if store.latest_sites() else ""
         notes.append(
             f"The answer is blank for {counted(blank, 'place')} "
             f"with no part in the area that was published{sites}."

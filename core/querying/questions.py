@@ -70,7 +70,7 @@ def read_questions(store: Store, where: Any, reading: ReadOptions) -> Questions:
 
 def _as_table(store: Store, where: Any, reading: ReadOptions) -> pd.DataFrame:
     """Points are places only where stations were published."""
-    sited = getattr(store, "latest_sites", lambda: None)() is not None
+    sited = store.latest_sites() is not None
     if isinstance(where, str | os.PathLike):
         # Naming two of the columns tells the header from a title above it.
         where, file = read_table(Path(where), replace(reading, lon="west", lat="south"))

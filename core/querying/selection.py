@@ -10,7 +10,7 @@ import pandas as pd
 from veilgrid.core.arrays import Bools, Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.store.store import Store
-from veilgrid.core.time.spans import Span, Time, describe_length, from_seconds, second_of, to_seconds
+from veilgrid.core.time.spans import Span, Time, from_seconds, second_of, to_seconds
 from veilgrid.core.wording import Option
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -135,7 +135,7 @@ class When:
         if (length > _DAY_MINUTES).any() or (self.hours and cut.any()):
             raise VeilgridError(
                 f"{self.hours or self.days} cuts through the store's periods of "
-                f"{describe_length(store.parameters.period)}, and a period cannot be split."
+                f"{store.parameters.period}, and a period cannot be split."
             )
         return inside & since.day_of_week.isin(_parse_days(self.days or "mon-sun"))
 

@@ -3,11 +3,9 @@
 from html import escape
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.store.guarantee import describe_guarantee
 from veilgrid.core.store.published import MODEL_ASSISTED
 from veilgrid.core.store.spending import read_spending
 from veilgrid.core.store.store import Store
-from veilgrid.core.time.spans import describe_length
 from veilgrid.core.wording import counted
 
 _PAGE = """<!doctype html>
@@ -42,10 +40,9 @@ _OUTAGES_LISTED = 3
 
 
 def statement_html(store: Store, title: str | None = None) -> str:
-    periods = store.periods()
     sections = {
         "What was published": describe_store(store),
-        "What it promises": describe_guarantee(store.parameters, len(periods)) | {"Ledger": _ledger(store)},
+        "What it promises": store.guarantee() | {"Ledger": _ledger(store)},
         "What it does not promise": _LIMITS,
         "How to read the figures": _reading(store),
     }
@@ -55,17 +52,18 @@ def statement_html(store: Store, title: str | None = None) -> str:
 
 def describe_store(store: Store) -> dict[str, str]:
     kept, periods = store.parameters, store.periods()
-    gaps = int((periods.start.iloc[1:].to_numpy() != periods.end.iloc[:-1].to_numpy()).sum())
+    gaps, again = len(store.gaps()), int((periods.releases > 1).sum())
     span = f"{kept.start:%Y-%m-%d %H:%M} to {periods.end.iloc[-1]:%Y-%m-%d %H:%M} ({kept.timezone})"
     facts = {
-        "Periods": f"{len(periods):,} of {describe_length(kept.period)} each, from {span}"
-        + (f", with {counted(gaps, 'gap')}." if gaps else "."),
+        "Periods": f"{len(periods):,} of {kept.period} each, from {span}"
+        + (f", with {counted(gaps, 'gap')}." if gaps else ".")
+        + (f" Released again, and charged again: {again:,}." if again else ""),
         "Area": "West {}, south {}, east {}, north {}.".format(*kept.grid.bounds),
         "Counts": f"Noisy counts of about {periods.regions.mean():,.0f} regions a period, on a grid of "
         f"{kept.grid.side} by {kept.grid.side} cells of {kept.grid.cell_km2 * 1e6:,.0f} m².",
         "Method": f"{kept.method}, whose forecaster ({kept.forecaster}) learns only from what is public.",
     }
-    if sites := getattr(store, "latest_sites", lambda: None)():
+    if sites := store.latest_sites():
         facts["Sites"] = (
             f"Rows are counted at the sites of {len(sites.cells):,} public zones or stations. "
             "A place counts all the rows of each site that it holds."

@@ -29,8 +29,7 @@ class PublishedPeriod:
         self.grid = identity.parameters.grid
         self.start = from_seconds(packed.span, identity.parameters.timezone)[0]
         self.measurements = unpack_measurements(packed.measurements)  # first looks included
-        packed_sites = getattr(packed, "sites", None)
-        self.sites = Sites.from_bytes(packed_sites, self.grid) if packed_sites else None
+        self.sites = Sites.from_bytes(packed.sites, self.grid) if packed.sites else None
         self._support, self._belief = self.sites.support if self.sites else identity.support, None
         if packed.belief and not measurements_only:
             self._belief = Belief.from_bytes(packed.belief, self.grid.side, self._support)
@@ -77,12 +76,15 @@ class PublishedPeriod:
         return pd.DataFrame(measured | answers_from(moments, self.model_assisted)._asdict())
 
 
-def meaning(protection: Protection, basis: str) -> dict[str, Any]:
-    """The columns that go with every number that is written: what it estimates, and how it is protected."""
+def meaning(protection: Protection, basis: str, releases: Any = 1) -> dict[str, Any]:
+    """The columns that go with every number that is written: what it estimates, and how it is protected.
+
+    `epsilon` is what a period cost in all, having been released so many times.
+    """
     return {
         "basis": basis,
         "counted": protection.counted_rows,
-        "epsilon": protection.epsilon,
+        "epsilon": protection.charge(releases),
         "unit": protection.unit,
     }
 

@@ -104,7 +104,7 @@ def test_the_statement_says_what_is_promised_and_shows_a_title_as_text(store, tm
         "3 of 1 hour",
         "Europe/Paris",
         "at most 2 rows",
-        "ε = 24",
+        "ε = 25",
         "25-hour day",
         "missing in 1 period",
     ):

@@ -338,3 +338,33 @@ def test_node_shares_are_the_covered_part_of_each_nodes_usable_cells(seed, maske
     shares, _ = Outlines(grid, shapes, usable if masked else None).laid(None)
     room = quadtree.node_sums(usable)[leaves]
     np.testing.assert_allclose(shares.take(rows)[:, leaves].toarray() * room, expected, atol=1e-9)
+
+
+def test_calendar_months_are_summed_compared_and_exported(tmp_path):
+    rows = rows_at(["2024-01-31 23:30"] * 620 + ["2024-02-01 00:30"] * 580 + ["2024-03-31 23:30"] * 31)
+    choices = {"start": "2024-01-01", "period": "1month", "timezone": "Europe/Paris", "method": "predicted"}
+    publish(store := tmp_path / "store", rows, "2024-04-01", epsilon=EXACT, **choices)
+    append(store, "2024-04-01", rows, outages=["2024-01-31T12:00/2024-01-31T13:00"])
+    assert not veilgrid.ask(store, start="2024-02-01").notes
+    with pytest.warns(UserWarning, match="1 period of a declared outage"):
+        assert veilgrid.query(store, each=True).estimate.tolist() == [620, 580, 31]
+        change = veilgrid.query(store, period="2024-02-01", before="2024-01-01/2024-02-01")
+    assert (change.before[0], change.estimate[0]) == (580, 0)
+    assert set(veilgrid.regions(store).period_end.dt.strftime("%m-%d %H")) == {
+        "02-01 00",
+        "03-01 00",
+        "04-01 00",
+    }
+    for window in ({"days": "weekdays"}, {"hours": "07:00-09:00"}):
+        with pytest.raises(VeilgridError, match="periods of 1 month, and a period cannot be split"):
+            veilgrid.query(store, **window)
+
+
+def test_a_period_released_again_answers_from_its_latest_release_and_shows_both_charges(tmp_path):
+    times = ["2024-03-04 00:30", "2024-03-04 01:30"]
+    publish(store := tmp_path / "store", rows_at(times), "2024-03-04T02:00", epsilon=40, method="predicted")
+    append(store, "2024-03-04T02:00", rows_at(times * 5), start="2024-03-04T01:00", again=True)
+    answers = veilgrid.ask(store, each=True)
+    assert answers.to_frame()[["estimate", "epsilon"]].to_numpy().tolist() == [[1, 80], [5, 80]]
+    assert "released 2 times" in answers.describe()
+    assert veilgrid.regions(store).groupby("period").epsilon.max().tolist() == [40, 80]
