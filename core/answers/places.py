@@ -68,22 +68,24 @@ class Boxes(Places):
         in_degrees = (abs(west) <= 360) & (abs(east) <= 360) & (south >= -90) & (north <= 90)
         _refuse(edges, ~in_degrees, "is not in degrees of longitude and latitude")
         _refuse(edges, south > north, "has its south above its north")
-        width = np.where(east < west, east - west + 360, east - west)
-        _refuse(edges, (east < west) & ~_plainly_crosses(grid, width), "has its west beyond its east")
         # Degrees east of the area's west edge, turned so that the rectangle ends within one circle of it.
-        degrees = np.column_stack([west, east + 360 * (east < west)]) - grid.west
-        degrees -= 360 * (np.ceil(degrees[:, 1:] / 360) - 1)
-        degrees[width >= 360] = 0, 360
-        first, second = degrees.clip(0, grid.width), (degrees + 360).clip(0, grid.width)
-        covered = np.diff(first + second)[:, 0]
-        spills = (covered < width - 1e-9) | (covered == 0) & (first[:, 0] == grid.width)
+        start, end = west - grid.west, east + 360 * (east < west) - grid.west
+        width, turn = end - start, 360 * (np.ceil(end / 360) - 1)
+        _refuse(edges, (east < west) & ~_plainly_crosses(grid, width), "has its west beyond its east")
+        start, end = np.where(width < 360, start - turn, 0), np.where(width < 360, end - turn, 360)
         boxes, beyond = grid.to_boxes(edges), None
-        boxes[:, 0::2] = first / grid.width * grid.side
-        if (wraps := second[:, 0] < grid.width - 1e-9).any():
+        boxes[:, 0], boxes[:, 2] = (
+            (edge / grid.width * grid.side).clip(0, grid.side) for edge in (start, end)
+        )
+        if (wraps := start + 360 < grid.width - 1e-9).any():
             # Asking for both ends of an area across the antimeridian is a slip for its middle.
             _refuse(edges, wraps & (west < east) & (grid.east < grid.west), "has its west beyond its east")
             beyond = boxes.copy()
-            beyond[:, 0::2] = second / grid.width * grid.side
+            beyond[:, 0], beyond[:, 2] = (
+                ((start + 360) / grid.width * grid.side).clip(0, grid.side),
+                grid.side,
+            )
+        spills = ((start < -1e-9) | (end > grid.width + 1e-9)) & (grid.width < 360)
         return cls(grid.side, boxes, spills | (south < grid.south) | (north > grid.north), beyond)
 
     def __len__(self) -> int:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
 from geopandas import GeoDataFrame
-from pyogrio import write_arrow
+from pyogrio import read_info, write_arrow
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS
 
@@ -39,8 +39,10 @@ def write_table(batches: Iterable[GeoDataFrame], path: Path, shapes: Array) -> N
                     write_csv(batch, file, header=index == 0)
         elif kind == "GeoParquet":
             _write_parquet(iter(batches), draft, _kinds(shapes))
+        elif kind == "GeoJSON":
+            _write_geojson(map(with_iso_times, batches), draft)
         else:
-            _write_layer(map(with_iso_times, batches), draft, kind, _kinds(shapes))
+            _write_geopackage(map(with_iso_times, batches), draft, _kinds(shapes))
 
 
 def with_fixed_types(table: Frame) -> Frame:
@@ -76,10 +78,27 @@ def _write_parquet(batches: Iterator[GeoDataFrame], path: Path, kinds: list[str]
             file.write_batch(_to_arrow(batch))
 
 
-def _write_layer(batches: Iterator[GeoDataFrame], path: Path, driver: str, kinds: list[str]) -> None:
+def _write_geojson(batches: Iterator[GeoDataFrame], path: Path) -> None:
+    """GDAL would take a file that a full disk cut short for a whole one, and encodes a shape for every row."""
+    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    with path.open("w", encoding="utf-8") as file:
+        file.write('{"type": "FeatureCollection", "features": [')
+        comma = ""
+        for batch in batches:
+            shapes = encoded(batch.geometry, shapely.to_geojson, pa.string()).to_pylist()
+            rows = _to_arrow(batch.drop(columns=batch.active_geometry_name)).to_pylist()
+            for row, shape in zip(rows, shapes, strict=True):
+                file.write(
+                    f'{comma}\n{{"type": "Feature", "properties": {encode(row)}, "geometry": {shape}}}'
+                )
+                comma = ","
+        file.write("\n]}\n")
+
+
+def _write_geopackage(batches: Iterator[GeoDataFrame], path: Path, kinds: list[str]) -> None:
     first = next(batches)
-    # GDAL ignores names' case, takes OGC_FID for a row's number, and adds two columns to a GeoPackage.
-    names = distinct_names(["ogc_fid", *map(str, first.columns)])[1:]
+    # A GeoPackage ignores the case of names, and has two columns of its own.
+    names = distinct_names(list(map(str, first.columns)))
     fid, geom = distinct_names([*map(str.lower, names), "fid", "geom"])[-2:]
     stopped: list[BaseException] = []
 
@@ -94,15 +113,17 @@ def _write_layer(batches: Iterator[GeoDataFrame], path: Path, driver: str, kinds
         write_arrow(
             pa.RecordBatchReader.from_batches(_to_arrow(first).rename_columns(names).schema, stream()),
             path,
-            driver=driver,
+            driver="GPKG",
             geometry_name=names[first.columns.get_loc(first.active_geometry_name)],
             geometry_type=kinds[0] if len(kinds) == 1 else "Unknown",
             crs="EPSG:4326",
-            layer_options={"FID": fid, "GEOMETRY_NAME": geom} if driver == "GPKG" else {},
+            layer_options={"FID": fid, "GEOMETRY_NAME": geom},
         )
-    except (DataLayerError, DataSourceError) as error:
-        raise OSError(
-            f"the disk may be full, or a column may be of a type that {driver} cannot hold"
-        ) from error
+        # The spatial index is written on closing, where GDAL does not report a failure.
+        is_whole = read_info(path)["capabilities"]["fast_spatial_filter"]
+    except (DataLayerError, DataSourceError):
+        is_whole = False
     if stopped:
         raise stopped[0]
+    if not is_whole:
+        raise OSError("the disk may be full, or a column may be of a type that a GeoPackage cannot hold")

@@ -198,3 +198,17 @@ def test_exports_and_series_pass_over_a_gap_and_sums_do_not(tmp_path):
         veilgrid.query(store, **span)
     with pytest.raises(VeilgridError, match="has no released period"):
         veilgrid.regions(store, start="2024-03-04T02:00", end="2024-03-04T04:00")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_disk_that_fills_at_the_last_byte_leaves_the_earlier_file(store, tmp_path, suffix):
+    resource, out = pytest.importorskip("resource"), tmp_path / f"map{suffix}"
+    veilgrid.export(store, out)
+    earlier, limits = out.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    try:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(earlier) - 1, limits[1]))
+        with pytest.raises(VeilgridError, match="could not be written"):
+            veilgrid.export(store, out)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert out.read_bytes() == earlier
