@@ -20,6 +20,7 @@ import veilgrid
 from veilgrid.core.demo import DEMO_BOUNDS, DEMO_START, demo_city
 from veilgrid.core.space.workload import random_boxes
 
+COMMAND = Path(sys.executable).with_name("veilgrid")
 PERIOD = "2024-03-08T18:00:00"
 EDGES = ["west", "south", "east", "north"]
 
@@ -38,6 +39,20 @@ def overlay(regions, asked):
     return (parts.noisy_count * parts.area / parts.whole).groupby(parts["query"]).sum()
 
 
+def random_districts(count, rng):
+    seeds = shapely.multipoints(rng.uniform(DEMO_BOUNDS[:2], DEMO_BOUNDS[2:], (count, 2)))
+    return gpd.GeoSeries(shapely.get_parts(shapely.voronoi_polygons(seeds)), crs=4326).clip(DEMO_BOUNDS)
+
+
+def peak_megabytes(*arguments):
+    """Of the command, on Linux. A child's peak starts from its parent's, so a small process starts it."""
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", script, COMMAND, *arguments])) / 1024
+
+
 def main(folder):
     choices = {"bounds": DEMO_BOUNDS, "start": DEMO_START, "end": "2024-03-11", "epsilon": 1, "unit": "row"}
     store = veilgrid.publish(demo_city("taxi", days=7), folder / "store", **choices).store
@@ -50,14 +65,7 @@ def main(folder):
     def command(rectangles, *options):
         file = folder / f"{len(rectangles)}.csv"
         pd.DataFrame(rectangles, columns=EDGES).round(6).assign(period=PERIOD).to_csv(file, index=False)
-        arguments = [
-            Path(sys.executable).with_name("veilgrid"),
-            "query",
-            store.path,
-            "--queries",
-            file,
-            *options,
-        ]
+        arguments = [COMMAND, "query", store.path, "--queries", file, *options]
         return lambda: subprocess.run(
             arguments, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
         )
@@ -86,8 +94,7 @@ def main(folder):
     report("geopandas overlay, no intervals", len(asked), lambda: overlay(regions, asked), 1)
 
     print("\n| on all 168 releases | answers or regions | seconds | a second |\n|---|--:|--:|--:|")
-    seeds = shapely.multipoints(rng.uniform(DEMO_BOUNDS[:2], DEMO_BOUNDS[2:], (200, 2)))
-    districts = gpd.GeoSeries(shapely.get_parts(shapely.voronoi_polygons(seeds))).clip(DEMO_BOUNDS)
+    districts = random_districts(200, rng)
     report(
         "200 districts, each period, with intervals",
         200 * 168,
@@ -102,6 +109,15 @@ def main(folder):
             lambda out=out: veilgrid.export(store, out),
             1,
         )
+
+    print("\n| `query --districts --each --out` | districts | peak MB |\n|---|--:|--:|")
+    for count in (200, 2000):
+        random_districts(count, rng).to_file(file := folder / f"districts_{count}.gpkg")
+        for suffix in ("parquet", "gpkg", "geojson", "csv"):
+            peak = peak_megabytes(
+                "query", store.path, "--districts", file, "--each", "--out", folder / f"a.{suffix}"
+            )
+            print(f"| .{suffix} | {count:,} | {peak:.0f} |", flush=True)
 
 
 if __name__ == "__main__":
