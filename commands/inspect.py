@@ -5,8 +5,10 @@ from dataclasses import asdict
 
 import click
 
+from veilgrid.api.inspecting import inspect
 from veilgrid.commands.options import files_argument, reading_options, timezone_option
-from veilgrid.core.reading import Inspection, ReadOptions, open_source
+from veilgrid.commands.spelling import as_flag
+from veilgrid.core.reading import Inspection, ReadOptions
 
 
 @click.command("inspect")
@@ -19,11 +21,13 @@ def command(files: tuple[str, ...], as_json: bool, timezone: str | None, reading
 
     The report describes the raw data. It is for the data's holder, not for publishing.
     """
-    found = open_source(files, reading, guess=True).inspect(timezone)
+    found = inspect(files, reading=reading, timezone=timezone)
+    notes = [note.worded(as_flag) for note in found.notes]
     if as_json:
-        click.echo(json.dumps(asdict(found), default=lambda time: time.isoformat(), ensure_ascii=False))
+        report = asdict(found) | {"notes": notes}
+        click.echo(json.dumps(report, default=lambda time: time.isoformat(), ensure_ascii=False))
     else:
-        click.echo("\n".join(f"{label:<16}{text}" for label, text in _report(found)))
+        click.echo("\n".join(f"{label:<16}{text}" for label, text in _report(found, notes)))
     if not found.rows:
         reasons = "; ".join(f"{rows.rows:,} with {rows.reason}" for rows in found.skipped)
         raise click.ClickException(
@@ -31,7 +35,7 @@ def command(files: tuple[str, ...], as_json: bool, timezone: str | None, reading
         )
 
 
-def _report(found: Inspection) -> list[tuple[str, str]]:
+def _report(found: Inspection, notes: list[str]) -> list[tuple[str, str]]:
     lines = [
         ("Columns", ", ".join(f"{role}: {name}" for role, name in found.columns.items())),
         ("Usable rows", f"{found.rows:,}"),
@@ -45,4 +49,4 @@ def _report(found: Inspection) -> list[tuple[str, str]]:
     for rows in found.skipped:
         lines.append(("Skipped", f"{rows.rows:,} with {rows.reason}"))
         lines += [("", f"  {example!r}") for example in rows.examples]
-    return lines + [("Note", note) for note in found.notes]
+    return lines + [("Note", note) for note in notes]

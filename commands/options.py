@@ -7,14 +7,13 @@ from typing import Any
 
 import click
 
-from veilgrid.core.errors import VeilgridError
-from veilgrid.core.reading import ReadOptions, Source
+from veilgrid.core.reading import ReadOptions
 from veilgrid.core.reading.options import DATE_ORDERS, POINT_ORDERS
 from veilgrid.core.space.grid import DEFAULT_SIDE
-from veilgrid.core.time.periods import Periods
+from veilgrid.core.time.periods import DEFAULT_PERIOD, DEFAULT_TIMEZONE
+from veilgrid.core.wording import counted
 
 Command = Callable[..., Any]
-DEFAULT_PERIOD = "60min"
 
 
 def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -42,7 +41,9 @@ def _parse_tab(_context: click.Context, _option: click.Parameter, text: str | No
 files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
 
 timezone_option = click.option(
-    "--timezone", metavar="ZONE", help="The periods' time zone, such as America/New_York.  [default: UTC]"
+    "--timezone",
+    metavar="ZONE",
+    help=f"The periods' time zone, such as America/New_York.  [default: {DEFAULT_TIMEZONE}]",
 )
 
 area_options = _together(
@@ -53,7 +54,9 @@ area_options = _together(
 period_options = _together(
     click.option("--start", metavar="TIME", help="The first period's start, such as 2024-03-01T08:00."),
     click.option("--end", metavar="TIME", help="The last period's end, which is exclusive."),
-    click.option("--period", metavar="LENGTH", help=f"Such as 10min, 6h or 1d.  [default: {DEFAULT_PERIOD}]"),
+    click.option(
+        "--period", metavar="LENGTH", help=f"Such as 10min, 6h, 1d or 1month.  [default: {DEFAULT_PERIOD}]"
+    ),
     timezone_option,
 )
 
@@ -65,12 +68,22 @@ _reading = _together(
     _column("lat", "latitudes or y"),
     _column("point", 'geometries, WKT or "lat, lon"'),
     click.option(
-        "--point-order", "read_point_order", type=click.Choice(POINT_ORDERS), help="Of pairs in --point."
+        "--point-order",
+        "read_point_order",
+        type=click.Choice(POINT_ORDERS),
+        help="Of the two numbers in --point.",
     ),
     _column("zone", "zone or station ids"),
     click.option("--zones", "read_zones", metavar="FILE", help="The zones' shapes or coordinates."),
     click.option("--zones-key", "read_zones_key", metavar="COLUMN", help="The id column of --zones."),
-    _column("person", "people's ids"),
+    _column("person", "people's ids, or `file` if each file is one person"),
+    _column("count", "tallies, where a row stands for that many"),
+    click.option(
+        "--no-count",
+        "read_no_count",
+        is_flag=True,
+        help="Count the rows, though a column looks like a tally.",
+    ),
     click.option(
         "--date-order", "read_date_order", type=click.Choice(DATE_ORDERS), help="For dates such as 4/1/2014."
     ),
@@ -97,16 +110,6 @@ def reading_options(command: Command) -> Command:
     return _reading(gather)
 
 
-def periods_for(
-    source: Source, start: str | None, end: str | None, period: str | None, timezone: str | None
-) -> Periods:
-    if not source.has_time and not (start and end and period):
-        return Periods.single(start, end, timezone or "UTC")
-    if not (start and end):
-        raise VeilgridError("Give the span with --start and --end. `veilgrid inspect` shows the file's.")
-    return Periods.parse(start, end, period or DEFAULT_PERIOD, timezone or "UTC")
-
-
 def report_skipped(skipped: Mapping[str, int]) -> None:
     for reason, rows in skipped.items():
-        click.echo(f"Left out {rows:,} {'row' if rows == 1 else 'rows'}: {reason}.", err=True)
+        click.echo(f"Left out {counted(rows, 'row')}: {reason}.", err=True)

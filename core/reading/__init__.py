@@ -1,7 +1,17 @@
 """From the files that people have to exact counts by period and cell."""
 
+from veilgrid.core.reading.formats import data_files
 from veilgrid.core.reading.inspection import Inspection, Skipped
 from veilgrid.core.reading.options import DateOrderError, ReadOptions
 from veilgrid.core.reading.source import Source, columns_of, open_source
 
-__all__ = ["DateOrderError", "Inspection", "ReadOptions", "Skipped", "Source", "columns_of", "open_source"]
+__all__ = [
+    "DateOrderError",
+    "Inspection",
+    "ReadOptions",
+    "Skipped",
+    "Source",
+    "columns_of",
+    "data_files",
+    "open_source",
+]

@@ -4,23 +4,29 @@ Names and stated options decide how rows are read. Values decide only with `gues
 can do no more than stop the run with a message.
 """
 
-import shlex
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.reading import names, rows, values
+from veilgrid.core.reading import names, rows, times
 from veilgrid.core.reading.database import Connection
 from veilgrid.core.reading.input_tables import InputTables
-from veilgrid.core.reading.options import DateOrderError, ReadOptions
+from veilgrid.core.reading.options import POINT_ORDERS, STATE_THE_ORDER, DateOrderError, ReadOptions
 from veilgrid.core.reading.rows import Problem
+from veilgrid.core.reading.tables import Table
+from veilgrid.core.wording import Option, Sentence
 
 Choice = dict[str, Any]
 _UNPLACED = (Problem.NO_PLACE, Problem.BAD_PLACE)
 _UNTIMED = (Problem.NO_TIME, Problem.BAD_TIME)
+_CODED_PLACES = {
+    "H3 cells": "8[0-9a-f]{14}",
+    "geohashes": "[b-hjkmnp-z0-9]{2}[b-hjkmnp-z][b-hjkmnp-z0-9]{2,9}",
+}
 
 
 @dataclass
@@ -29,29 +35,39 @@ class Chooser:
     connection: Connection
     stated: ReadOptions
     guess: bool
-    notes: list[str] = field(default_factory=list)
+    notes: list[Sentence] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.table = self.dataset.tables[0]
+        self.types = {name: kind for name, kind in self.table.types.items() if name not in self.table.rare}
 
     def choose(self) -> ReadOptions:
-        rows.locate(self.table, self.stated)
+        rows.spelt(self.table, self.stated)
         place = self._place()
         options = replace(self.stated, **place, **self._time(place))
-        spelt: Choice = {role: names.find(name, self.table.types) for role, name in options.columns.items()}
+        spelt: Choice = rows.spelt(self.table, options)
         options = replace(options, **spelt)
         for table in self.dataset.tables:
-            rows.locate(table, options)
+            self._check_not_swayed(table, options)
         self._check_place(options)
         self._check_date_order(options)
+        self._ask_about_tallies(options)
+        if len(parts := rows.time_parts(self.table, options)) > 1 + bool(options.date):
+            self.notes.append(Sentence(f"The time is put together from {', '.join(parts.values())}."))
         return replace(options, date_order=options.date_order or self._date_order(options))
 
     def _place(self) -> Choice:
-        stated, columns = self.stated, list(self.table.types)
+        stated, columns = self.stated, list(self.types)
         if stated.zone or stated.zones:
             zones = [stated.zone] if stated.zone else names.named("zone", columns)
             if not stated.zones or not zones:
-                raise VeilgridError("Zones need both the column of ids (--zone) and their file (--zones).")
+                raise VeilgridError(
+                    "Zones need both the column of ids, ",
+                    Option("zone"),
+                    ", and their file, ",
+                    Option("zones"),
+                    ".",
+                )
             return {"zone": zones[0]}
         if stated.lon or stated.lat:
             if stated.lon and stated.lat:
@@ -60,37 +76,48 @@ class Chooser:
             name = names.find(getattr(stated, role), columns)
             if pair := next((place for place in names.places(columns) if place.get(role) == name), None):
                 return pair
-            raise VeilgridError("Give both --lon and --lat.")
+            raise VeilgridError("Give both ", Option("lon"), " and ", Option("lat"), ".")
         if stated.point:
-            return self._ordered({"point": stated.point})
+            return {"point": stated.point}
         own = [{"point": self.table.geometry}] if self.table.geometry else []
-        named = [self._ordered(place) for place in own + names.places(columns)]
+        named = own + names.places(columns)
         if named and self._holds_places(named[0]):
             return named[0]
-        found = next(filter(self._holds_places, [*named[1:], *self._unnamed_places()]), None)
-        if found:
+        if found := next(filter(self._holds_places, chain(named[1:], self._unnamed_places())), None):
             return self._from_values(found, "the place")
         if zones := names.named("zone", columns):
             raise VeilgridError(
                 f"{self.table.label} has zone ids ({zones[0]}) and no coordinates. Give a file of the zones' "
-                "shapes or centres with --zones FILE, and each row is placed in its zone."
+                "shapes or centres with ",
+                Option("zones"),
+                ", and each row is placed in its zone.",
             )
+        for form, pattern in _CODED_PLACES.items():
+            for name in self._mostly(pattern):
+                if re.search("geo|h ?3|hex|cell|loc", names.words(name)):
+                    raise VeilgridError(
+                        f"{name!r} in {self.table.label} holds {form}, which Veilgrid does not decode. Add "
+                        "columns of longitude and latitude, or give a file of the cells' centres with ",
+                        Option("zone", name),
+                        " and ",
+                        Option("zones"),
+                        ".",
+                    )
         if named:
             return named[0]
         raise VeilgridError(
-            f"{self.table.label} has no columns that look like coordinates. Name them with --lon and --lat, "
-            f"or with --point. It has: {', '.join(columns)[:500]}."
+            f"{self.table.label} has no columns that look like coordinates. Name them with ",
+            Option("lon"),
+            " and ",
+            Option("lat"),
+            ", or with ",
+            Option("point"),
+            f". It has: {', '.join(self.table.types)[:500]}.",
         )
-
-    def _ordered(self, place: Choice) -> Choice:
-        if "point" not in place or place["point"] == self.table.geometry:
-            return place
-        return place | {"point_order": self.stated.point_order or names.point_order(place["point"])}
 
     def _unnamed_places(self) -> Iterator[Choice]:
-        yield from (
-            self._ordered({"point": name}) for name in self._mostly(r".*\d[.,]\d+[,; ]+-?\d+[.,]\d.*")
-        )
+        pairs_or_wkb = r"(?s).*\d[.,]\d+[,; ]+-?\d+[.,]\d.*|010[12][0-9A-Fa-f]{38,}"
+        yield from ({"point": name} for name in self._mostly(pairs_or_wkb))
         decimals = self._mostly(r"\s*-?\d{1,3}[.,]\d{3,}\s*")
         for first, second in pairwise(decimals):
             orders = [{"lon": first, "lat": second}, {"lon": second, "lat": first}]
@@ -98,7 +125,11 @@ class Chooser:
             if len(possible) == 2:
                 raise VeilgridError(
                     f"No header in {self.table.label} names the coordinates, and either {first} or {second} "
-                    f"could be the longitude. Give {_spell(orders[0])} or {_spell(orders[1])}."
+                    "could be the longitude. Give ",
+                    _spell(orders[0]),
+                    " or ",
+                    _spell(orders[1]),
+                    ".",
                 )
             yield from possible
 
@@ -106,7 +137,7 @@ class Chooser:
         stated = self.stated
         if stated.no_time or stated.time:
             return {}
-        named: list[Choice] = list(names.times(self.table.types))
+        named: list[Choice] = list(names.times(self.types))
         if stated.date:
             clocks = [
                 time["time"] for time in named if time["time"] != names.find(stated.date, self.table.types)
@@ -124,33 +155,107 @@ class Chooser:
         free = [name for name in free if not {"id", "key", "phone"} & set(names.words(name).split())]
         unnamed = [{"time": clocks[0], "date": name} if clocks else {"time": name} for name in free]
         if found := next(filter(holds_times, named[1:] + unnamed), None):
-            return self._from_values(found, "the time", " (or --no-time)")
+            return self._from_values(found, "the time", Sentence(" (or ", Option("no_time", True), ")"))
+        if named and names.words(named[0].get("date", named[0]["time"])) == "month":
+            return self._from_values({"no_time": True}, "the time")
         return named[0] if named else {"no_time": True}
 
-    def _from_values(self, choice: Choice, what: str, alternative: str = "") -> Choice:
+    def _from_values(self, choice: Choice, what: str, alternative: Sentence | str = "") -> Choice:
         if not self.guess:
             raise VeilgridError(
                 f"Only the values in {self.table.label} suggest which column holds {what}, and a release may "
-                f"not depend on that. If it is right, add {_spell(choice)}{alternative}."
+                "not depend on that. If it is right, add ",
+                _spell(choice),
+                alternative,
+                ".",
             )
-        self.notes.append(f"The values suggest the column for {what}. To publish, add {_spell(choice)}.")
+        self.notes.append(
+            Sentence(f"The values suggest the column for {what}. To publish, add ", _spell(choice), ".")
+        )
         return choice
+
+    def _check_not_swayed(self, table: Table, options: ReadOptions) -> None:
+        """With no header, one record can add a name. So a name that few records have must decide nothing."""
+        chosen, stated = rows.spelt(table, options), self.stated
+        if not table.rare:
+            return
+        usual = {name: kind for name, kind in table.types.items() if name not in table.rare}
+        for name in chosen.values():
+            if name in table.rare and (alike := names.find(name, usual)):
+                raise VeilgridError(
+                    f"A few records of {table.label} have {name!r} for {alike!r}. Spell them alike."
+                )
+        if table is not self.table:
+            return
+        if not (stated.time or stated.no_time) and names.times(table.types)[:1] != names.times(usual)[:1]:
+            time: Choice = {role: chosen[role] for role in ("time", "date") if role in chosen}
+            self._from_values(time or {"no_time": True}, "the time")
+        if not (
+            (stated.lon and stated.lat)
+            or stated.point
+            or stated.zone
+            or (table.geometry and not stated.zones)
+        ):
+            proposals = [
+                (names.places(each)[:1], names.named("zone", each)[:1]) for each in (table.types, usual)
+            ]
+            if proposals[0] != proposals[1]:
+                place = {role: chosen[role] for role in ("lon", "lat", "point", "zone") if role in chosen}
+                self._from_values(place, "the place")
+
+    def _ask_about_tallies(self, options: ReadOptions) -> None:
+        if options.count or options.no_count or not (tallies := names.tallies(self.types)):
+            return
+        question = Sentence(
+            f"{self.table.label} has a column {tallies[0]!r}. If each row is a tally of that many, add ",
+            Option("count", tallies[0]),
+            ". To count the rows themselves, add ",
+            Option("no_count", True),
+            ".",
+        )
+        if not self.guess:
+            raise VeilgridError(question)
+        self.notes.append(question)
 
     def _check_place(self, options: ReadOptions) -> None:
         # Distinct places are counted, so that a run of one placeholder is not taken for the file's form.
-        places = replace(options, time=None, date=None, person=None)
+        places = replace(options, time=None, date=None, person=None, count=None)
         tally = self._tally(places, "count(DISTINCT place_text)")
         enough = (tally.total() - tally[Problem.NO_PLACE] - tally[Problem.ZERO]) / 2
         enough = max(enough, 3 if tally[0] else 1)
         where = f"{self.table.label} ({options.point or options.zone or f'{options.lon}, {options.lat}'})"
         if tally[Problem.SWAPPED] > enough:
-            raise VeilgridError(f"Most latitudes in {where} are beyond 90 degrees. {swap_advice(options)}")
+            raise VeilgridError(f"Most latitudes in {where} are beyond 90 degrees. ", swap_advice(options))
+        if tally[Problem.OUT_OF_RANGE] > enough and options.crs:
+            raise VeilgridError(
+                f"Most coordinates in {where} are out of range for {options.crs}. Check ", Option("crs"), "."
+            )
         if tally[Problem.OUT_OF_RANGE] > enough:
             raise VeilgridError(
-                f"Most coordinates in {where} are out of range for {options.crs}. Check --crs."
-                if options.crs
-                else f"The coordinates in {where} are too large for degrees: they look projected, "
-                "and no CRS is given. Name it with --crs, such as --crs EPSG:2263."
+                f"The coordinates in {where} are too large for degrees: they look projected, "
+                "and no CRS is given. Name it with ",
+                Option("crs"),
+                ", such as EPSG:2263.",
+            )
+        if self.guess and options.point and options.point != self.table.geometry and not options.point_order:
+            self._note_open_order(places)
+
+    def _note_open_order(self, places: ReadOptions) -> None:
+        example, lon, lat, is_open = self._one(f"""
+            SELECT first(place_text), first(lon), first(lat), max(abs(lon)) <= 90
+            FROM ({self.dataset.sampled_rows(self.connection, places)}) WHERE problem = 0""")
+        is_named = names.named("lon", [str(places.point)]) or names.named("lat", [str(places.point)])
+        if is_open and not is_named:
+            self.notes.append(
+                Sentence(
+                    f"The order within {example[-80:]!r} is open: it is read as longitude {lon:g}, "
+                    f"latitude {lat:g}. ",
+                    "To state it, add ",
+                    Option("point_order", "lon-lat"),
+                    " or ",
+                    Option("point_order", "lat-lon"),
+                    ".",
+                )
             )
 
     def _check_date_order(self, options: ReadOptions) -> None:
@@ -164,40 +269,47 @@ class Chooser:
         )
         if stated[Problem.BAD_TIME] > max(3, 10 * reverse[Problem.BAD_TIME], stated.total() / 20):
             raise DateOrderError(
-                f"Many dates in {self.table.label} are impossible with --date-order {options.date_order}, "
-                f"and fine with --date-order {other}."
+                f"Many dates in {self.table.label} are impossible in the order {options.date_order}, "
+                "and fine with ",
+                Option("date_order", other),
+                ".",
             )
 
     def _date_order(self, options: ReadOptions) -> str | None:
         if not options.time:
             return None
-        times = ReadOptions(time=options.time, date=options.date)
+        dates = ReadOptions(time=options.time, date=options.date)
         is_open = f"problem = {Problem.OPEN_DATE}"
         share, example = self._one(f"""
             SELECT avg(({is_open})::INT), first(time_text) FILTER ({is_open})
-            FROM ({self.dataset.sampled_rows(self.connection, times)}) WHERE problem <> {Problem.NO_TIME}""")
+            FROM ({self.dataset.sampled_rows(self.connection, dates)}) WHERE problem <> {Problem.NO_TIME}""")
         if not share or share < 0.5:
             return None
-        ask = (
-            f"Dates such as {example!r} in column {options.date or options.time!r} leave the day/month order"
+        column = options.date or options.time
+        ask = Sentence(
+            f"Dates such as {example!r} in column {column!r} leave the day/month order open. ",
+            STATE_THE_ORDER,
         )
-        ask += " open. State it with --date-order mdy (month first) or --date-order dmy (day first)."
         if not self.guess:
             raise DateOrderError(ask)
         day_first, month_first, unequal, year_first = self._one(f"""
             SELECT count_if(a > 12 AND b <= 12), count_if(b > 12 AND a <= 12), count_if(a <> b),
                    max(c) < 32 AND count(DISTINCT c) > count(DISTINCT a)
-            FROM (SELECT unnest(regexp_extract(time_text, '{values.OPEN_DATE}', ['a', 'b', 'c'])
+            FROM (SELECT unnest(regexp_extract(time_text, '{times.OPEN_DATE}', ['a', 'b', 'c'])
                                 ::STRUCT(a INT, b INT, c INT))
-                  FROM ({self.dataset.rows(self.connection, times)}) WHERE {is_open})""")
+                  FROM ({self.dataset.rows(self.connection, dates)}) WHERE {is_open})""")
         if day_first and year_first:
-            raise DateOrderError(ask + " For year first, use --date-order ymd.")
+            raise DateOrderError(ask, " For year first, use ", Option("date_order", "ymd"), ".")
         if unequal and min(day_first, month_first) * 20 >= max(day_first, month_first):
             raise DateOrderError(ask)
         order = "dmy" if day_first > month_first else "mdy"
         first = "day" if order == "dmy" else "month"
         self.notes.append(
-            f"Dates such as {example!r} are read {first} first. To publish, add --date-order {order}."
+            Sentence(
+                f"Dates such as {example!r} are read {first} first. To publish, add ",
+                Option("date_order", order),
+                ".",
+            )
         )
         return order
 
@@ -221,21 +333,24 @@ class Chooser:
         shares = self._one(
             f"SELECT avg(regexp_full_match(COLUMNS(*)::VARCHAR, '{pattern}')::INT) FROM {sample}"
         )
-        return [name for name, share in zip(self.table.types, shares, strict=True) if share and share > 0.5]
+        return [name for name, share in zip(self.table.types, shares, strict=False) if share and share > 0.5]
 
     def _one(self, query: str) -> tuple[Any, ...]:
         return self.connection.execute(query).fetchall()[0]
 
 
-def swap_advice(options: ReadOptions) -> str:
-    cause = "Longitude and latitude look swapped"
+def swap_advice(options: ReadOptions) -> Sentence:
+    if options.zone:
+        return Sentence("Longitude and latitude look swapped in the zones file.")
+    cause = "Longitude and latitude look swapped: if so, give "
     if options.lon:
-        return f"{cause}: if so, give {_spell({'lon': options.lat, 'lat': options.lon})}."
+        return Sentence(cause, _spell({"lon": options.lat, "lat": options.lon}), ".")
+    first, second = (Option("point_order", order) for order in POINT_ORDERS)
     if options.point_order:
-        other = "lon-lat" if options.point_order == "lat-lon" else "lat-lon"
-        return f"{cause}: for pairs, give --point-order {other}. WKT must have the longitude first."
-    return f"{cause}: a geometry must have the longitude first."
+        return Sentence(cause, first if options.point_order == second.value else second, ".")
+    return Sentence(cause, "the order that the file has, ", first, " or ", second, ".")
 
 
-def _spell(choice: Choice) -> str:
-    return " ".join(f"--{option.replace('_', '-')} {shlex.quote(value)}" for option, value in choice.items())
+def _spell(choice: Choice) -> Sentence:
+    parts = [part for option in choice.items() for part in (" ", Option(*option))]
+    return Sentence(*parts[1:])  # type: ignore[arg-type]

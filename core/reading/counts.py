@@ -8,9 +8,11 @@ from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from veilgrid.core.arrays import Floats, Ints
+from veilgrid.core.errors import VeilgridError
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.time.periods import Periods
 
@@ -18,11 +20,15 @@ _BYTES_IN_MEMORY = 16 << 20
 _ENTRY = np.dtype([("cell", np.uint32), ("count", np.uint32)])
 
 
-def tally(keys: Ints) -> tuple[Ints, Ints]:
-    """The distinct keys in order, and how often each occurs. `np.unique` takes several times as long."""
-    keys = np.sort(keys)
+def tally(keys: Ints, weights: Ints | None = None) -> tuple[Ints, Ints]:
+    """The distinct keys in order, and the weight of each. `np.unique` takes several times as long."""
+    if weights is None:
+        keys = np.sort(keys)
+    else:
+        order = np.argsort(keys)
+        keys, weights = keys[order], weights[order]
     ends = np.flatnonzero(np.append(keys[1:] != keys[:-1], len(keys) > 0))
-    return keys[ends], np.diff(ends, prepend=-1)
+    return keys[ends], np.diff(ends + 1 if weights is None else weights.cumsum()[ends], prepend=0)
 
 
 class Counts:
@@ -30,7 +36,16 @@ class Counts:
 
     `batches` are (keys, counts) to be added up, with keys distinct and ascending within each. A key is
     (period * side + row) * side + column. `skipped` gives the rows left out, by reason.
+
+    `first` and `last` are the times of the input's first and last usable row, in the span or not, and
+    `precision` is how long a time can stand for: a day, if they are dates. `has_clock_times` is whether any
+    lacked an offset. Like `skipped`, these are for the data's holder alone.
     """
+
+    first: pd.Timestamp | None = None
+    last: pd.Timestamp | None = None
+    precision = pd.Timedelta(0)
+    has_clock_times = False
 
     def __init__(self, grid: Grid, periods: Periods, batches: Iterable[tuple[Ints, Ints]]) -> None:
         self.grid, self.periods = grid, periods
@@ -46,6 +61,8 @@ class Counts:
                 self._append(keys, counts)
 
     def _append(self, keys: Ints, counts: Ints) -> None:
+        if counts.max() >> 32:
+            raise VeilgridError("One cell of one period counts over 4 billion, which is the limit.")
         cells = self.grid.side**2
         first, last = keys[[0, -1]] // cells
         ends = np.searchsorted(keys, np.arange(first, last + 2) * cells)
@@ -62,9 +79,8 @@ class Counts:
     ) -> "Counts":
         """Sums counts given in any order. A cell is numbered row * side + column."""
         keys = np.asarray(period, np.int64) * grid.side**2 + np.asarray(cell, np.int64)
-        distinct, position = np.unique(keys, return_inverse=True)
-        sums = np.bincount(position, np.broadcast_to(count, keys.shape)).astype(np.int64)
-        return cls(grid, periods, [(distinct, sums)])
+        weights = np.broadcast_to(np.asarray(count, np.int64), keys.shape)
+        return cls(grid, periods, [tally(keys.ravel(), weights.ravel())])
 
     def __len__(self) -> int:
         return len(self.periods)
@@ -77,7 +93,7 @@ class Counts:
         entries = np.concatenate(parts)
         period = np.arange(len(self)).repeat([len(part) for part in parts])
         arguments = self.grid, self.periods, period, entries["cell"], entries["count"]
-        return Counts.of, arguments, {"skipped": self.skipped}
+        return Counts.of, arguments, {name: value for name, value in vars(self).items() if name[0] != "_"}
 
     def raster(self, index: int) -> Ints:
         entries = self._entries(range(len(self))[index])

@@ -1,10 +1,11 @@
 """A DuckDB connection that stays offline, in bounded memory, and spills only to a private folder."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from tempfile import TemporaryDirectory
+from contextlib import contextmanager, suppress
 
 import duckdb
+
+from veilgrid.core.reading.scratch import Scratch
 
 Connection = duckdb.DuckDBPyConnection
 _MEMORY_LIMIT = "1200MB"
@@ -12,18 +13,24 @@ _MEMORY_LIMIT = "1200MB"
 
 @contextmanager
 def connect() -> Iterator[Connection]:
-    with TemporaryDirectory(prefix="veilgrid-") as spill:
-        config: dict = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "enable_external_file_cache": False,
-            "memory_limit": _MEMORY_LIMIT,
-            "temp_directory": spill,
-        }
+    spill = Scratch()
+    config: dict = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "enable_external_file_cache": False,
+        "memory_limit": _MEMORY_LIMIT,
+        "temp_directory": str(spill.path),
+    }
+    try:
         with duckdb.connect(config=config) as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_geoparquet_conversion = false")
-            connection.execute("SET enable_progress_bar = false; SET python_enable_replacements = false")
+            connection.execute("SET python_enable_replacements = false")
+            # In Jupyter without ipywidgets the bar is off already, and DuckDB refuses to change it.
+            with suppress(duckdb.InvalidInputException):
+                connection.execute("SET enable_progress_bar = false")
             yield connection
+    finally:
+        spill.remove()
 
 
 def literal(text: str) -> str:

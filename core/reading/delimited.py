@@ -109,7 +109,8 @@ class TextTable(FileTable):
         compression = "gzip" if self.compressed and not self.is_tidied else "none"
         return f"""read_csv({self._files}, auto_detect = false, header = true, columns = {{{columns}}},
             delim = {literal(self.delimiter)}, quote = '"', escape = '"', null_padding = true,
-            store_rejects = true, compression = '{compression}', hive_partitioning = false)"""
+            store_rejects = true, compression = '{compression}', hive_partitioning = false,
+            filename = 'veilgrid_file')"""
 
 
 def rejected(connection: Connection, tables: Iterable[TextTable]) -> tuple[list[Skipped], bool]:

@@ -20,6 +20,7 @@ from veilgrid.core.reading.database import Connection
 from veilgrid.core.reading.delimited import TextTable
 from veilgrid.core.reading.options import ReadOptions
 from veilgrid.core.reading.tables import ArrowTable, FileTable, ParquetTable, Table
+from veilgrid.core.wording import Option
 
 Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
 
@@ -38,7 +39,7 @@ def open_tables(data: Data, options: ReadOptions, connection: Connection, scratc
             raise VeilgridError("The table has no columns.")
         return [ArrowTable.from_frame(data, connection)]
     tables: dict[Hashable, Table] = {}
-    for path in _files([data] if isinstance(data, str | os.PathLike) else data):
+    for path in data_files([data] if isinstance(data, str | os.PathLike) else data):
         for table in _open(path, path.name, options, connection, scratch):
             first = tables.setdefault(table.layout if isinstance(table, FileTable) else id(table), table)
             if first is not table and isinstance(first, FileTable) and isinstance(table, FileTable):
@@ -46,7 +47,7 @@ def open_tables(data: Data, options: ReadOptions, connection: Connection, scratc
     return list(tables.values())
 
 
-def _files(patterns: Sequence[str | os.PathLike[str]]) -> list[Path]:
+def data_files(patterns: Sequence[str | os.PathLike[str]]) -> list[Path]:
     """Each file once, however often it is named."""
     files: dict[Path, Path] = {}
     for pattern in patterns:
@@ -151,7 +152,9 @@ def _open_workbook(path: Path, label: str, options: ReadOptions, scratch: Path) 
     placed = [(sheet, table) for sheet, table in tables if names.places(table.types)] or tables[:1]
     if len(placed) > 1:
         sheets = ", ".join(sheet for sheet, _ in placed)
-        raise VeilgridError(f"{label} has places on several sheets ({sheets}). Choose one with --sheet.")
+        raise VeilgridError(
+            f"{label} has places on several sheets ({sheets}). Choose one with ", Option("sheet"), "."
+        )
     return placed[0][1]
 
 
@@ -163,7 +166,9 @@ def _open_geographic(path: Path, label: str, options: ReadOptions, connection: C
         layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
         _require_sheet(options.sheet, layers, label)
         if len(layers) > 1 and not options.sheet:
-            raise VeilgridError(f"{label} has several layers ({', '.join(layers)}). Choose one with --sheet.")
+            raise VeilgridError(
+                f"{label} has several layers ({', '.join(layers)}). Choose one with ", Option("sheet"), "."
+            )
     # Left to itself, GDAL types a GeoJSON property from all its rows, and drops each time's own offset.
     choice = (
         {"DATE_AS_STRING": "YES", "ARRAY_AS_STRING": "YES"}

@@ -1,22 +1,20 @@
 """Runs queries over the input's rows, and accounts for the lines that never became rows."""
 
-import shutil
 import threading
-import weakref
 from collections.abc import Callable
-from pathlib import Path
-from tempfile import mkdtemp
 from typing import TypeVar
 
 import duckdb
 import pandas as pd
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.reading import rows, values
+from veilgrid.core.reading import rows, times, values
 from veilgrid.core.reading.database import Connection, connect
 from veilgrid.core.reading.delimited import Skipped, TextTable, rejected
 from veilgrid.core.reading.formats import Data, open_tables
 from veilgrid.core.reading.options import ReadOptions
+from veilgrid.core.reading.scratch import Scratch
+from veilgrid.core.wording import Sentence
 
 Result = TypeVar("Result")
 _SAMPLE_ROWS = 2000
@@ -26,10 +24,10 @@ class InputTables:
     """The input's tables. Its copies of files last as long as it does."""
 
     def __init__(self, data: Data, options: ReadOptions) -> None:
-        scratch = Path(mkdtemp(prefix="veilgrid-"))
-        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        self._scratch = Scratch()
+        self.notes: list[Sentence] = []
         with connect() as connection:
-            self.tables = open_tables(data, options, connection, scratch)
+            self.tables = open_tables(data, options, connection, self._scratch.path)
         self.zones: pd.DataFrame | None = None
         self._lock = threading.Lock()
 
@@ -42,7 +40,7 @@ class InputTables:
         texts = [table for table in self.tables if isinstance(table, TextTable)]
         try:
             with connect() as connection:
-                values.define_macros(connection)
+                connection.execute(values.MACROS + times.MACROS)
                 try:
                     result = work(connection)
                     skipped, is_unsure = rejected(connection, texts) if texts else ([], False)

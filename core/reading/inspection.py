@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from veilgrid.core.arrays import Floats
+from veilgrid.core.reading import times
 from veilgrid.core.reading.choices import swap_advice
 from veilgrid.core.reading.delimited import Skipped
 from veilgrid.core.reading.input_tables import InputTables
 from veilgrid.core.reading.options import ReadOptions
 from veilgrid.core.reading.rows import Problem
-from veilgrid.core.time.periods import on_clock, parse_zone
+from veilgrid.core.time.periods import DEFAULT_TIMEZONE
+from veilgrid.core.wording import Sentence
 
 Bounds = tuple[float, float, float, float]
 _BINS_PER_DEGREE = 1000
@@ -21,8 +23,9 @@ _FINEST_STEP = 0.01
 
 @dataclass(frozen=True)
 class Inspection:
-    """`rows` are the usable ones. `bounds` is the suggested area, and `extent` holds every one of them.
+    """`rows` are the usable ones, or the things that they tally. `extent` holds them all.
 
+    `bounds` is the suggested area.
     `start` and `end` are the first and last time. They are naive if the file's times are.
     """
 
@@ -33,10 +36,12 @@ class Inspection:
     extent: Bounds | None
     columns: dict[str, str]
     skipped: list[Skipped]
-    notes: list[str]
+    notes: list[Sentence]
 
 
-def inspect(dataset: InputTables, options: ReadOptions, notes: list[str], timezone: str | None) -> Inspection:
+def inspect(
+    dataset: InputTables, options: ReadOptions, notes: list[Sentence], timezone: str | None
+) -> Inspection:
     groups, unsplit = dataset.run(lambda db: db.sql(_histograms(dataset.rows(db, options))).df())
     by_lon, by_lat = groups[groups.lon_bin.notna()], groups[groups.lat_bin.notna()]
     left_out = by_lon[by_lon.problem > 0].sort_values("problem")
@@ -53,7 +58,7 @@ def inspect(dataset: InputTables, options: ReadOptions, notes: list[str], timezo
     )
     bounds, extent = _area(lons, lats)
     if bounds[3] < -60 and max(abs(bounds[0]), abs(bounds[2])) < 75:
-        notes = [*notes, f"The rows lie in Antarctica. {swap_advice(options)}"]
+        notes = [*notes, Sentence("The rows lie in Antarctica. ", swap_advice(options))]
     start, end = _span(by_lon, options, timezone) if options.time else (None, None)
     return Inspection(int(by_lon.n.sum()), start, end, bounds, extent, options.columns, skipped, notes)
 
@@ -61,30 +66,28 @@ def inspect(dataset: InputTables, options: ReadOptions, notes: list[str], timezo
 def _histograms(rows: str) -> str:
     """One pass gives the rows by problem, and the usable ones by longitude and by latitude."""
     return f"""
-        SELECT problem, lon_bin, lat_bin, count(*) AS n,
+        SELECT problem, lon_bin, lat_bin, sum(weight)::BIGINT AS n,
             min(signed) AS west, min(lat) AS south, max(signed) AS east, max(lat) AS north,
             min(clock) AS first_clock, max(clock) AS last_clock, min(utc) AS first_utc, max(utc) AS last_utc,
             min(example, 3) AS examples
         FROM (SELECT *, if(lon > 180, lon - 360, lon) AS signed,
                 if(problem = 0, floor(signed * {_BINS_PER_DEGREE}), 0) AS lon_bin,
                 if(problem = 0, floor(lat * {_BINS_PER_DEGREE}), 0) AS lat_bin,
-                if(stamp & 1 = 0, stamp >> 1, NULL) AS clock, if(stamp & 1 = 1, stamp >> 1, NULL) AS utc
-              FROM ({rows}))
+                if(stamp & 1 = 0, stamp, NULL) AS clock, if(stamp & 1 = 1, stamp, NULL) AS utc
+              FROM ({rows}) WHERE weight > 0)
         GROUP BY GROUPING SETS ((problem, lon_bin), (problem, lat_bin))"""
 
 
 def _span(
     groups: pd.DataFrame, options: ReadOptions, timezone: str | None
 ) -> tuple[pd.Timestamp, pd.Timestamp]:
-    def ends(kind: str) -> list[pd.Timestamp]:
-        micros = groups[f"first_{kind}"].min(), groups[f"last_{kind}"].max()
-        return [pd.Timestamp(int(value), unit="us") for value in micros if pd.notna(value)]
-
-    clocks, instants = ends("clock"), [time.tz_localize("UTC") for time in ends("utc")]
-    if instants or options.timezone:
-        instants += [on_clock(time, parse_zone(options.timezone or timezone or "UTC")) for time in clocks]
-        clocks = [time.tz_convert(parse_zone(timezone or options.timezone or "UTC")) for time in instants]
-    return min(clocks), max(clocks)
+    ends = [groups[f"first_{kind}"].min() for kind in ("clock", "utc")]
+    ends += [groups[f"last_{kind}"].max() for kind in ("clock", "utc")]
+    stamps = [int(stamp) for stamp in ends if pd.notna(stamp)]
+    if not options.timezone and not any(stamp & 1 for stamp in stamps):
+        return pd.Timestamp(min(stamps) >> 1, unit="us"), pd.Timestamp(max(stamps) >> 1, unit="us")
+    shown_in = timezone or options.timezone or DEFAULT_TIMEZONE
+    return times.first_and_last(stamps, options.timezone or shown_in, shown_in)
 
 
 def _area(lons: Floats, lats: Floats) -> tuple[Bounds, Bounds]:

@@ -7,25 +7,41 @@ from functools import lru_cache
 
 _START = (
     r"start|pick ?up|\bpu\b|origin|\bfrom\b|begin|depart|creat|\bopen|unlock|check ?out|occur|inicio|debut"
-    r"|上车|开始|起点|起始|出发|借车"
+    r"|retiro|대여|上车|开始|起点|起始|出发|借车"
 )
 _END = (
     r"\bend|stop(?! l)|drop ?off|\bdo\b|dest|\bto\b|arriv|clos|updat|modif|\bdue\b|return|\bfin\b"
-    r"|下车|结束|终点|到达|还车|更新"
+    r"|arribo|반납|下车|结束|终点|到达|还车|更新"
 )
 _PATTERNS = {
     "lon": r"longitud[eo]?|langengrad|(lon|lng|\blong)\b|^(lon|lng)|经度|經度|経度|경도|долгота",
     "lat": r"latitud[eo]?|breitengrad|lat\b|^lat(?![eit])|纬度|緯度|위도|широта",
     "x": r"\bx\b|^x(?=coord)|easting|rechtswert|^x(?=坐标)",
     "y": r"\by\b|^y(?=coord)|northing|hochwert|^y(?=坐标)",
-    "point": r"geom|wkt|coord|koord|\bpoint\b|\blocation$|position$|geo ?point|latl[on]|l(on|ng)g?lat"
-    r"|经纬度|坐标|位置",
+    "point": r"geom|wkt|coord|koord|\bpoint\b|\blocation( \d)?$|position$|geo ?point|latl[on]"
+    r"|l(on|ng)g?lat|polyline|经纬度|坐标|位置",
     "time": r"\btime|time(\b|stamp)|\bts\b|\bat$|epoch|zeit|heure|\bhora\b|\btijd"
-    r"|时间|時間|时刻|時刻|日時|시간|время",
-    "date": r"\bdate|(?<!up)(?<!i)date\b|datum|fecha|^day$|日期|日付|날짜|дата",
+    r"|时间|時間|时刻|時刻|日時|일시|시간|время",
+    "date": r"\bdate|(?<!up)(?<!i)date\b|datum|fecha|^(day|month)$|日期|日付|날짜|дата",
     "zone": r"location ?id|zone|station ?(id|code|number)|community area|census tract|站点|区域",
 }
-_NOT_A_MOMENT = r"duration|zone|birth|elapsed|travel|wait|\b(in )?(secs?|mins?|minutes)$|^trip time$|时长"
+_NOT_A_MOMENT = r"duration|zone|birth|elapsed|travel|wait|\b(in )?(secs?|mins?|minutes)$|^trip time$|时长|분$"
+_PARTS = {
+    "year": r"\b(year|yr|jahr|annee|ano)\b|^年$",
+    "month": r"\b(month|monat|mois|mes)\b|^月$",
+    "day": r"\b(day( of month)?|tag|jour|dia)\b|^日$",
+    "hour": r"\b(hour( of day)?|hr|stunde|heure|hora)\b|^小?时$",
+    "minute": r"\b(minute|min|minuto)\b|^分$",
+}
+# A tally of what the rows are about. A trip's passenger_count or a post's like_count is not one.
+_THINGS = (
+    r"(people|persons?|pedestrians?|visitors?|visits?|bikes?|bicycles?|cycles?|cyclists?|vehicles?|traffic"
+    r"|trips?|rides?|events?|cases?|total|hourly|daily|horaire|sum|of)"
+)
+_TALLY = (
+    rf"({_THINGS} )*(counts?|cnt|tally|anzahl|comptage|volume)( {_THINGS})*|(n|num|number|total)( {_THINGS})+"
+    r"|footfall|ridership|人数|数量|客流量?"
+)
 
 
 @lru_cache(maxsize=4096)
@@ -57,12 +73,21 @@ def named(kind: str, columns: Iterable[str]) -> list[str]:
     return by_preference(column for column in columns if re.search(_PATTERNS[kind], words(column)))
 
 
-def by_preference(columns: Iterable[str]) -> list[str]:
-    def rank(column: str) -> tuple[int, bool]:
-        name = words(column)
-        return 2 if re.search(_END, name) else 0 if re.search(_START, name) else 1, " " in name
+def tallies(columns: Iterable[str]) -> list[str]:
+    return [column for column in columns if re.fullmatch(_TALLY, words(column))]
 
-    return sorted(columns, key=rank)
+
+def by_preference(columns: Iterable[str]) -> list[str]:
+    spelt = {column: words(column) for column in columns}
+    has_end = any(re.search(_END, name) for name in spelt.values())
+
+    def rank(column: str) -> tuple[int, bool]:
+        name = spelt[column]
+        # With no end, the rows are not trips, and a start is something else's.
+        is_first = re.search(_START, name) or (name == "timestamp" and not has_end)
+        return 2 if re.search(_END, name) else 0 if is_first else 1, " " in name
+
+    return sorted(spelt, key=rank)
 
 
 def places(columns: Iterable[str]) -> list[dict[str, str]]:
@@ -92,10 +117,48 @@ def times(types: Mapping[str, str]) -> list[dict[str, str]]:
     for column in by_preference(dict.fromkeys(clocks + dates + typed)):
         partners = [date for date in dates if column in clocks and column not in typed]
         same = [date for date in partners if _rest(date, "date") in (_rest(column, "time"), "")]
-        same.sort(key=lambda date: not _rest(date, "date"))
-        found.append({"time": column, "date": same[0]} if same else {"time": column})
+        same.sort(key=lambda date: (not _rest(date, "date"), words(date) == "month"))
+        if same:
+            found.append({"time": column, "date": same[0]})
+        elif column not in clocks and (hour := _part("hour", _rest(column, "date"), columns)):
+            found.append({"time": hour, "date": column})
+        else:
+            found.append({"time": column})
     joined = {choice.get("date") for choice in found}
-    return sorted(found, key=lambda choice: choice["time"] in joined)
+    found.sort(
+        key=lambda choice: (choice["time"] in joined, words(choice.get("date", choice["time"])) == "month")
+    )
+    years = [(column, parts) for column in columns if "month" in (parts := time_parts(column, None, columns))]
+    pieces = {column for _, parts in years for column in parts.values()}
+    whole = [choice for choice in found if choice.get("date", choice["time"]) not in pieces]
+    return whole + [{"time": year} for year, _ in years]
+
+
+def time_parts(time: str, date: str | None, columns: Iterable[str]) -> dict[str, str]:
+    """The columns that a time is put together from, by part. A year or an hour brings those named like it."""
+    first = "hour" if date else "year"
+    if not re.search(_PARTS[first], words(time)):
+        return {"date": date, "time": time} if date else {}
+    rest, columns = _without(_PARTS[first], time), list(columns)
+    parts = {"date": date, first: time} if date else {first: time}
+    for part in list(_PARTS)[list(_PARTS).index(first) + 1 :]:
+        if not (column := _part(part, rest, columns)):
+            break
+        parts[part] = column
+    if list(parts)[-1] == "day" and (clocks := named("time", columns)):
+        parts["time"] = clocks[0]
+    return parts if len(parts) > 1 or not rest else {}
+
+
+def _part(part: str, rest: str, columns: list[str]) -> str | None:
+    alike = (name for name in columns if re.search(_PARTS[part], words(name)))
+    return next((name for name in alike if _without(_PARTS[part], name) == rest), None)
+
+
+def scale(column: str) -> int:
+    """Google's latitudeE7 is degrees times ten to the seventh."""
+    found = re.search(r"\be ([5-7])$", words(column))
+    return 10 ** int(found[1]) if found else 1
 
 
 def point_order(column: str) -> str:
@@ -107,4 +170,8 @@ def is_known(name: str) -> bool:
 
 
 def _rest(column: str, kind: str) -> str:
-    return re.sub(_PATTERNS[kind], "", words(column)).replace(" ", "")
+    return _without(_PATTERNS[kind], column)
+
+
+def _without(pattern: str, column: str) -> str:
+    return re.sub(pattern, "", words(column)).replace(" ", "")

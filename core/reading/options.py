@@ -8,11 +8,21 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.reading import names
 from veilgrid.core.time.periods import parse_zone
+from veilgrid.core.wording import Option, Sentence
 
-ROLES = ("time", "date", "lon", "lat", "point", "zone", "person")
+ROLES = ("time", "date", "lon", "lat", "point", "zone", "person", "count")
+FILE_AS_PERSON = "(file)"
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 POINT_ORDERS = ("lat-lon", "lon-lat")
+STATE_THE_ORDER = Sentence(
+    "State it with ",
+    Option("date_order", "mdy"),
+    " (month first) or ",
+    Option("date_order", "dmy"),
+    " (day first).",
+)
 
 
 class DateOrderError(VeilgridError):
@@ -34,6 +44,8 @@ class ReadOptions:
     zones: str | None = None
     zones_key: str | None = None
     person: str | None = None
+    count: str | None = None
+    no_count: bool = False
     date_order: str | None = None
     crs: str | None = None
     timezone: str | None = None
@@ -47,9 +59,21 @@ class ReadOptions:
         if self.point_order not in (None, *POINT_ORDERS):
             raise VeilgridError(f"The point order must be one of {POINT_ORDERS}, not {self.point_order!r}.")
         if bool(self.lon or self.lat) + bool(self.point) + bool(self.zone) > 1:
-            raise VeilgridError("Give the place one way: --lon with --lat, or --point, or --zone.")
+            raise VeilgridError(
+                "Give the place one way: ",
+                Option("lon"),
+                " with ",
+                Option("lat"),
+                ", or ",
+                Option("point"),
+                ", or ",
+                Option("zone"),
+                ".",
+            )
         if self.no_time and (self.time or self.date):
-            raise VeilgridError("--no-time cannot go with a time or date column.")
+            raise VeilgridError(Option("no_time", True), " cannot go with a time or date column.")
+        if self.no_count and self.count:
+            raise VeilgridError(Option("no_count", True), " cannot go with a count column.")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
             raise VeilgridError(f"The delimiter must be one character, not {self.delimiter!r}.")
         if self.timezone:
@@ -70,8 +94,13 @@ class ReadOptions:
         return {role: name for role in ROLES if (name := getattr(self, role))}
 
     def to_json(self) -> str:
-        return json.dumps({name: value for name, value in asdict(self).items() if value})
+        stated = {name: value for name, value in asdict(self).items() if value}
+        return json.dumps({"axes" if name == "point_order" else name: stated[name] for name in stated})
 
     @classmethod
     def from_json(cls, text: str) -> "ReadOptions":
-        return cls(**json.loads(text))
+        kept = json.loads(text)
+        # Version 1 stores hold a `point_order` even where none was stated, and it did not apply to WKT.
+        if kept.get("point_order") == names.point_order(kept.get("point", "")):
+            del kept["point_order"]
+        return cls(**{"point_order" if name == "axes" else name: kept[name] for name in kept})

@@ -16,16 +16,17 @@ from veilgrid.core.reading.user_tables import read_table, wkt_column
 ShapeSource: TypeAlias = str | os.PathLike[str] | gpd.GeoDataFrame | gpd.GeoSeries | shapely.Geometry
 
 
-def read_shapes(source: ShapeSource) -> gpd.GeoDataFrame:
-    """Polygons in longitude and latitude, with whatever columns they came with."""
+def read_shapes(source: ShapeSource, points: bool = False) -> gpd.GeoDataFrame:
+    """Polygons, and `points` if asked, in longitude and latitude, with whatever columns they came with."""
     if isinstance(source, str | os.PathLike):
-        return shapes_in(*read_table(Path(source), ReadOptions()))
+        return shapes_in(*read_table(Path(source), ReadOptions()), points)
     if isinstance(source, shapely.Geometry):
         source = gpd.GeoSeries([source])
     shapes = gpd.GeoDataFrame(geometry=source) if isinstance(source, gpd.GeoSeries) else source
     if getattr(shapes, "active_geometry_name", None) is None or shapes.empty:
         raise VeilgridError("There are no polygons to read.")
-    wrong = ~shapes.geom_type.isin(["Polygon", "MultiPolygon", "GeometryCollection"]).to_numpy()
+    kinds = ["Polygon", "MultiPolygon", "GeometryCollection"] + ["Point"] * points
+    wrong = ~shapes.geom_type.isin(kinds).to_numpy()
     if wrong.any():
         kind = shapes.geom_type.fillna("blank or unreadable").iloc[wrong.argmax()]
         raise VeilgridError(f"Shape {wrong.argmax() + 1:,} is not a polygon ({kind}).")
@@ -38,7 +39,7 @@ def read_shapes(source: ShapeSource) -> gpd.GeoDataFrame:
     return shapes
 
 
-def shapes_in(rows: pd.DataFrame, file: Table) -> gpd.GeoDataFrame:
+def shapes_in(rows: pd.DataFrame, file: Table, points: bool = False) -> gpd.GeoDataFrame:
     column = file.geometry or wkt_column(rows)
     if column is None:
         raise VeilgridError(
@@ -46,7 +47,7 @@ def shapes_in(rows: pd.DataFrame, file: Table) -> gpd.GeoDataFrame:
         )
     parse = gpd.GeoSeries.from_wkb if file.geometry else gpd.GeoSeries.from_wkt
     shapes = parse(rows[column], crs=file.crs, on_invalid="fix")
-    return read_shapes(gpd.GeoDataFrame(rows.drop(columns=column), geometry=shapes))
+    return read_shapes(gpd.GeoDataFrame(rows.drop(columns=column), geometry=shapes), points)
 
 
 def read_districts(path: Path) -> list[tuple[str, shapely.Geometry]]:

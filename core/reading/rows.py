@@ -13,11 +13,12 @@ import pyarrow as pa
 from pyproj import CRS, Transformer
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.reading import names, values
+from veilgrid.core.reading import names, times, values
 from veilgrid.core.reading.database import Connection
-from veilgrid.core.reading.options import ReadOptions
+from veilgrid.core.reading.options import FILE_AS_PERSON, ReadOptions
 from veilgrid.core.reading.tables import Table
 from veilgrid.core.time.periods import FIRST_YEAR, LAST_YEAR
+from veilgrid.core.wording import Option
 
 
 class Problem(enum.IntEnum):
@@ -37,13 +38,16 @@ class Problem(enum.IntEnum):
     SWAPPED = 5, "a latitude beyond 90 degrees"
     OUT_OF_RANGE = 6, "coordinates out of range"
     NO_TIME = 7, "no time"
-    OPEN_DATE = 8, "a date that needs --date-order"
+    OPEN_DATE = 8, "a date whose day/month order is not stated"
     BAD_TIME = 9, "a time that cannot be read"
     NO_PERSON = 10, "no id for the person"
-    OUTSIDE_SPAN = 11, "outside the span"
-    INSIDE_IF_SWAPPED = 12, "outside the area, but inside it with longitude and latitude swapped"
-    OUTSIDE_AREA = 13, "outside the area"
-    OVER_CAP = 14, "over the person's cap for the period"
+    BAD_COUNT = 11, "a count that cannot be read as a whole number"
+    HUGE_COUNT = 12, "a count over the limit"
+    OUTSIDE_SPAN = 13, "outside the span"
+    INSIDE_IF_SWAPPED = 14, "outside the area, but inside it with longitude and latitude swapped"
+    OUTSIDE_AREA = 15, "outside the area"
+    OFF_THE_MAP = 16, "outside the boundary, in water or at no station"
+    OVER_CAP = 17, "over the person's cap for the period"
 
 
 # pyproj keeps state for each Python thread, and crashes on DuckDB's, whose state lasts for one call.
@@ -51,16 +55,42 @@ _PROJ_THREAD = ThreadPoolExecutor(1)
 _EARLIEST, _LATEST = (2 * pd.Timestamp(year, 1, 1).value // 1000 for year in (FIRST_YEAR, LAST_YEAR + 1))
 
 
-def locate(table: Table, options: ReadOptions) -> dict[str, tuple[str, str]]:
-    """Each role's column in a scan of the table, and its type."""
+def most_in_a_row(options: ReadOptions) -> int:
+    """The limit on a tally. A cap ranks a person's things one by one, so theirs is lower."""
+    return 100_000 if options.person else 1_000_000_000
+
+
+def spelt(table: Table, options: ReadOptions) -> dict[str, str]:
+    """Each role's column, as the table spells it."""
     found = {}
     for role, wanted in options.columns.items():
-        name = names.find(wanted, table.types)
+        name = None if wanted == FILE_AS_PERSON else names.find(wanted, table.types)
+        if name is None and role == "person" and names.words(wanted) == "file":
+            name = FILE_AS_PERSON
         if name is None:
-            listed = ", ".join(table.types)
-            raise VeilgridError(f"{table.label} has no column {wanted!r} for --{role}. It has: {listed}.")
-        found[role] = f"c{list(table.types).index(name)}", table.types[name]
+            listed = ", ".join(table.types)[:500]
+            raise VeilgridError(
+                f"{table.label} has no column {wanted!r} for ", Option(role), f". It has: {listed}."
+            )
+        found[role] = name
     return found
+
+
+def locate(table: Table, options: ReadOptions) -> dict[str, tuple[str, str]]:
+    """Each role's column in a scan of the table, and its type."""
+    return {
+        role: (table.file_name, "VARCHAR")
+        if name == FILE_AS_PERSON
+        else (table.alias(name), table.types[name])
+        for role, name in spelt(table, options).items()
+    }
+
+
+def time_parts(table: Table, options: ReadOptions) -> dict[str, str]:
+    """The columns that the time is put together from, if it is not one column."""
+    named = spelt(table, options)
+    is_whole = not options.time or (times.is_moment(table.types[named["time"]]) and not options.date)
+    return {} if is_whole else names.time_parts(named["time"], named.get("date"), table.types)
 
 
 def crs_of(table: Table, options: ReadOptions) -> str | None:
@@ -71,7 +101,7 @@ def crs_of(table: Table, options: ReadOptions) -> str | None:
 
 
 def select(table: Table, scan: str, options: ReadOptions, reproject: str | None = None) -> str:
-    """A table's rows as lon, lat, stamp, person and `Problem` or 0, with the texts that they came from.
+    """A table's rows as lon, lat, stamp, person, weight and `Problem` or 0, with the texts they came from.
 
     `reproject` names a function from `define_reprojection`. Zones need the table `zones`. With no place
     or no time chosen, every row gets a usable one.
@@ -79,15 +109,21 @@ def select(table: Table, scan: str, options: ReadOptions, reproject: str | None 
     columns = locate(table, options)
     x, y, place_text = "1e0", "1e0", "''"
     if options.zone:
-        scan += f" LEFT JOIN zones ON zones.zone_id = {values.identifier(*columns['zone'])}"
-        x, y, place_text = "zone_lon", "zone_lat", values.text(columns["zone"][0])
+        # The same text, or else the same number: 007 is 7, and 5379.1 is 5379.10.
+        zone, number = values.identifier(*columns["zone"]), "TRY_CAST({} AS DECIMAL(38, 9))".format
+        scan += f""" LEFT JOIN zones z1 ON z1.zone_id = {zone} LEFT JOIN zones z2
+            ON {number("z2.zone_number")} = {number(f"CASE WHEN z1.zone_id IS NULL THEN {zone} END")}"""
+        x, y = (f"coalesce(z1.zone_{axis}, z2.zone_{axis})" for axis in ("lon", "lat"))
+        place_text = values.text(columns["zone"][0])
     elif options.point:
-        point = values.point(*columns["point"], options.point_order or "lat-lon")
+        point = values.point(*columns["point"], options.point_order, names.point_order(options.point))
         scan = f"(SELECT *, {point} AS pair FROM {scan})"
         x, y = (values.coordinate(f"nullif(pair.{axis}, '')", "VARCHAR") for axis in "xy")
         place_text = values.geometry_text(*columns["point"])
     elif options.lon:
         x, y = (values.coordinate(*columns[role], projected=bool(reproject)) for role in ("lon", "lat"))
+        if (scale := names.scale(options.lon)) > 1:
+            x, y = f"{x} / {scale}", f"{y} / {scale}"
         lon_text, lat_text = (f"coalesce({values.text(columns[role][0])}, '')" for role in ("lon", "lat"))
         place_text = f"{lon_text} || ', ' || {lat_text}"
     if reproject:
@@ -97,18 +133,21 @@ def select(table: Table, scan: str, options: ReadOptions, reproject: str | None 
     stamp, time_text, is_open_date = "CAST(1 AS BIGINT)", "''", "false"
     if options.time:
         time, kind = columns["time"]
-        if options.date:
-            scan = f"(SELECT *, {values.with_date(columns['date'][0], time)} AS moment FROM {scan})"
+        if parts := time_parts(table, options):
+            moment = times.joined({part: table.alias(name) for part, name in parts.items()})
+            scan = f"(SELECT *, {moment} AS moment FROM {scan})"
             time, kind = "moment", "VARCHAR"
-        stamp, time_text = values.stamp(time, kind, options.date_order), values.text(time)
+        stamp, time_text = times.stamp(time, kind, options.date_order), values.text(time)
         if kind == "VARCHAR" and not options.date_order:
-            is_open_date = f"regexp_matches({time}, '{values.OPEN_DATE}')"
+            is_open_date = f"regexp_matches({time}, '{times.OPEN_DATE}')"
     person = values.identifier(*columns["person"]) if options.person else "''"
+    tally = values.tally(*columns["count"]) if options.count else "1"
+    is_tally = "tally >= 0 AND tally < 1e18 AND tally = floor(tally)"
 
     # The texts are spelt out inside the CASE, so that they are made only for the rows that fail.
     is_timed = f"stamp BETWEEN {_EARLIEST} AND {_LATEST}"
     is_usable = f"""lon BETWEEN -180 AND 360 AND lat BETWEEN -90 AND 90 AND (lon <> 0 OR lat <> 0)
-        AND {is_timed} AND person IS NOT NULL"""
+        AND {is_timed} AND person IS NOT NULL AND {is_tally} AND tally <= {most_in_a_row(options)}"""
     problem = f"""CASE WHEN {is_usable} THEN 0
         WHEN lon IS NULL OR lat IS NULL OR isnan(lon) OR isnan(lat) THEN
             CASE WHEN {_is_blank(place_text)} THEN {Problem.NO_PLACE}
@@ -116,15 +155,18 @@ def select(table: Table, scan: str, options: ReadOptions, reproject: str | None 
         WHEN lon = 0 AND lat = 0 THEN {Problem.ZERO}
         WHEN abs(lon) <= 90 AND abs(lat) > 90 AND abs(lat) <= 180 THEN {Problem.SWAPPED}
         WHEN lon < -180 OR lon > 360 OR abs(lat) > 90 THEN {Problem.OUT_OF_RANGE}
-        WHEN {is_timed} THEN {Problem.NO_PERSON}
+        WHEN {is_timed} THEN CASE WHEN person IS NULL THEN {Problem.NO_PERSON}
+            WHEN {is_tally} THEN {Problem.HUGE_COUNT} ELSE {Problem.BAD_COUNT} END
         WHEN {_is_blank(time_text)} THEN {Problem.NO_TIME}
         WHEN {is_open_date} THEN {Problem.OPEN_DATE}
         ELSE {Problem.BAD_TIME} END"""
     return f"""SELECT lon, lat, stamp, person, {problem} AS problem,
+            CAST(CASE WHEN {is_usable} THEN tally ELSE 1 END AS BIGINT) AS weight,
             {place_text} AS place_text, {time_text} AS time_text,
             CASE WHEN NOT coalesce({is_usable}, false)
                 THEN left(concat_ws(' | ', nullif({time_text}, ''), {place_text}), 200) END AS example
-        FROM (SELECT *, {x} AS lon, {y} AS lat, {stamp} AS stamp, {person} AS person FROM {scan})"""
+        FROM (SELECT *, {x} AS lon, {y} AS lat, {stamp} AS stamp, {person} AS person, {tally} AS tally
+              FROM {scan})"""
 
 
 def _is_blank(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,33 +10,42 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from veilgrid.core.arrays import Ints
+from veilgrid.core.arrays import Floats, Ints
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.reading import counting, names
+from veilgrid.core.reading import counting, names, precision, times
 from veilgrid.core.reading.choices import Chooser, swap_advice
 from veilgrid.core.reading.counts import Counts, Points, tally
 from veilgrid.core.reading.database import Connection
 from veilgrid.core.reading.formats import Data
 from veilgrid.core.reading.input_tables import InputTables
 from veilgrid.core.reading.inspection import Inspection, inspect
-from veilgrid.core.reading.options import DateOrderError, ReadOptions
-from veilgrid.core.reading.rows import Problem
+from veilgrid.core.reading.options import STATE_THE_ORDER, DateOrderError, ReadOptions
+from veilgrid.core.reading.rows import Problem, most_in_a_row
 from veilgrid.core.reading.zones import read_zones
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.time.periods import Periods
+from veilgrid.core.wording import Option, Sentence, counted
 
 ENGINES = ("duckdb", "spark")
 MAX_POINTS = 30_000_000
 _BATCH_ROWS = 1 << 20
+_FINE_SIDE = 1 << 22
+
+# From places in grid coordinates to the cell that counts each, or -1 for none.
+Snap = Callable[[Floats, Floats], Ints]
 
 
 @dataclass(frozen=True)
 class Source:
-    """`options` are resolved: opening other files with them reads those the same way."""
+    """`options` are resolved: opening other files with them reads those the same way.
+
+    `precision` is how long the first rows' times can stand for: nothing, or an hour, day, month or year.
+    """
 
     dataset: InputTables
     options: ReadOptions
-    notes: list[str]
+    notes: list[Sentence]
+    precision: pd.Timedelta
 
     @property
     def columns(self) -> list[str]:
@@ -51,32 +60,45 @@ class Source:
         return inspect(self.dataset, self.options, self.notes, timezone)
 
     def count(
-        self, grid: Grid, periods: Periods, max_per_person: int | None = None, engine: str = "duckdb"
+        self,
+        grid: Grid,
+        periods: Periods,
+        max_per_person: int | None = None,
+        engine: str = "duckdb",
+        snap: Snap | None = None,
     ) -> Counts:
         """Counts the rows, keeping at most `max_per_person` of each person's in a period, at random."""
         if engine not in ENGINES:
             raise VeilgridError(f"The engine must be one of {ENGINES}, not {engine!r}.")
         if max_per_person is not None and not (self.options.person and max_per_person >= 1):
-            raise VeilgridError("A cap needs the column of people's ids (--person), and must be at least 1.")
+            raise VeilgridError(
+                "A cap must be at least 1, and needs the column of people's ids: ", Option("person"), "."
+            )
         self._require_times(periods)
-        key = secrets.token_hex(16)
+        key, side = secrets.token_hex(16), _FINE_SIDE if snap else grid.side
 
         def query(rows: str) -> str:
-            placed = counting.placed(rows, self.options, grid, periods)
-            return counting.capped(placed, grid, max_per_person, key)
+            placed = counting.placed(rows, self.options, grid, periods, side)
+            if max_per_person is None:
+                return placed
+            things = counting.one_by_one(placed) if self.options.count else placed
+            return counting.capped(things, side, max_per_person, key)
 
         def on_duckdb(connection: Connection) -> Counts:
             connection.execute("SET preserve_insertion_order = false; SET streaming_buffer_size = '32MB'")
+            slots = connection.sql(query(self.dataset.rows(connection, self.options)))
+            batches = slots.select("stamp, slot" + ", weight" * bool(self.options.count))
             # Sorting batches in numpy is several times quicker than DuckDB's GROUP BY of so many slots.
-            batches = connection.sql(query(self.dataset.rows(connection, self.options))).to_arrow_reader(
-                _BATCH_ROWS
+            columns = (
+                [column.drop_null().to_numpy() for column in batch.columns]
+                for batch in batches.to_arrow_reader(_BATCH_ROWS)
             )
-            return _gather(grid, periods, (tally(batch[0].to_numpy()) for batch in batches))
+            return self._gather(grid, periods, snap, ((*tally(*rest), stamps) for stamps, *rest in columns))
 
         if engine == "spark":
             from veilgrid.core.reading import spark
 
-            counts = _gather(grid, periods, spark.run(self.dataset, self.options, query))
+            counts = self._gather(grid, periods, snap, spark.run(self.dataset, self.options, query))
         else:
             counts, unsplit = self.dataset.run(on_duckdb)
             counts.skipped = {lines.reason: lines.rows for lines in unsplit} | counts.skipped
@@ -88,37 +110,80 @@ class Source:
         self._require_times(periods)
 
         def fetch(connection: Connection) -> pa.Table:
-            placed = counting.placed(self.dataset.rows(connection, self.options), self.options, grid, periods)
+            rows = self.dataset.rows(connection, self.options)
+            placed = counting.placed(rows, self.options, grid, periods, grid.side)
             person = ", person" if self.options.person else ""
-            query = f"SELECT slot, x, y{person} FROM ({placed}) WHERE slot >= 0 LIMIT {MAX_POINTS + 1}"
-            return connection.sql(query).to_arrow_table()
+            query = f"SELECT slot, x, y, weight{person} FROM ({placed}) WHERE slot >= 0 AND weight > 0"
+            return connection.sql(query).limit(MAX_POINTS + 1).to_arrow_table()
 
         found, _ = self.dataset.run(fetch)
-        if len(found) > MAX_POINTS:
+        weight = found["weight"].to_numpy()
+        if weight.sum() > MAX_POINTS:
             raise VeilgridError(f"A preview takes at most {MAX_POINTS:,} rows. Choose a shorter span.")
         period = (found["slot"].to_numpy() // grid.side**2).astype(np.int32)
         order = np.argsort(period, kind="stable")
+        order = order.repeat(weight[order]) if self.options.count else order
         x, y = (found[axis].to_numpy()[order].clip(0, np.nextafter(grid.side, 0)) for axis in "xy")
         person = pd.factorize(found["person"].to_pandas())[0][order] if self.options.person else None
         return Points(grid, periods, period[order], x, y, person)
+
+    def _gather(
+        self, grid: Grid, periods: Periods, snap: Snap | None, batches: Iterable[tuple[Ints, Ints, Ints]]
+    ) -> Counts:
+        """From batches of ascending slots, their sizes, and stamps that include the earliest and latest."""
+        problems: Counter[int] = Counter()
+        ends: list[int] = []
+
+        def cells() -> Iterator[tuple[Ints, Ints]]:
+            for slots, sizes, stamps in batches:
+                ends.extend(_extremes(stamps))
+                if snap:
+                    slots, sizes = tally(_snapped(slots, grid, snap), sizes)
+                first = np.searchsorted(slots, 0)
+                problems.update(dict(zip((-slots[:first]).tolist(), sizes[:first].tolist(), strict=True)))
+                yield slots[first:], sizes[first:]
+
+        counts = Counts(grid, periods, cells())
+        counts.skipped = {Problem(code).reason: problems[code] for code in sorted(+problems)}
+        if ends and self.has_time:
+            zone = periods.timezone
+            counts.first, counts.last = times.first_and_last(ends, self.options.timezone or zone, zone)
+            counts.has_clock_times = not all(stamp & 1 for stamp in ends)
+            counts.precision = self.precision
+        return counts
 
     def _check_not_misread(self, counts: Counts) -> None:
         """Catches what the first rows did not show. A few odd rows are only skipped."""
         kept = counts.totals().sum()
         if not kept and counts.skipped.get(Problem.INSIDE_IF_SWAPPED.reason, 0) > 1:
-            raise VeilgridError(f"No row is inside the area. {swap_advice(self.options)} Or check --bounds.")
+            advice = swap_advice(self.options)
+            raise VeilgridError("No row is inside the area. ", advice, " Or check ", Option("bounds"), ".")
         if (dates := counts.skipped.get(Problem.OPEN_DATE.reason, 0)) > max(3, kept / 100):
             raise DateOrderError(
-                f"{dates:,} rows have dates that leave the day/month order open. "
-                "State it with --date-order mdy (month first) or --date-order dmy (day first)."
+                f"{dates:,} rows have dates that leave the day/month order open. ", STATE_THE_ORDER
+            )
+        if huge := counts.skipped.get(Problem.HUGE_COUNT.reason):
+            raise VeilgridError(
+                f"{self.options.count!r} is over the limit of {most_in_a_row(self.options):,} "
+                f"in {counted(huge, 'row')}. Check the column, or split those rows."
             )
 
     def _require_times(self, periods: Periods) -> None:
         if not self.has_time and len(periods) > 1:
             raise VeilgridError(
                 f"The data has no time column, so it is one period, not {len(periods):,}. "
-                "Name the column with --time, or leave out --period."
+                "Name the column with ",
+                Option("time"),
+                ", or leave out ",
+                Option("period"),
+                ".",
             )
+        if not precision.suits(self.precision, periods):
+            found, _ = self.dataset.run(
+                lambda db: precision.precision_of(db, self.dataset.rows(db, self.options))
+            )
+            if not precision.suits(found, periods):
+                raise precision.too_coarse(found, str(self.options.time))
 
 
 def open_source(data: Data, options: ReadOptions | None = None, *, guess: bool = False) -> Source:
@@ -131,12 +196,15 @@ def open_source(data: Data, options: ReadOptions | None = None, *, guess: bool =
     dataset = InputTables(data, stated)
     if stated.zones:
         zone = stated.zone or next(iter(names.named("zone", dataset.tables[0].types)), "")
-        key, dataset.zones = read_zones(stated.zones, stated.zones_key, zone)
+        key, dataset.zones = read_zones(stated.zones, stated.zones_key, zone, stated.encoding)
         stated = replace(stated, zones=str(Path(stated.zones).expanduser().absolute()), zones_key=key)
 
     def choose(connection: Connection) -> Source:
         chooser = Chooser(dataset, connection, stated, guess)
-        return Source(dataset, chooser.choose(), chooser.notes)
+        chosen = chooser.choose()
+        sampled = dataset.sampled_rows(connection, replace(chosen, person=None))
+        unit = precision.precision_of(connection, sampled) if chosen.time else precision.EXACT
+        return Source(dataset, chosen, dataset.notes + chooser.notes, unit)
 
     return dataset.run(choose)[0]
 
@@ -146,16 +214,16 @@ def columns_of(data: Data, options: ReadOptions | None = None) -> list[str]:
     return list(InputTables(data, options or ReadOptions()).tables[0].types)
 
 
-def _gather(grid: Grid, periods: Periods, batches: Iterable[tuple[Ints, Ints]]) -> Counts:
-    """From batches of ascending slots and their sizes."""
-    problems: Counter[int] = Counter()
+def _extremes(stamps: Ints) -> list[int]:
+    """The least and the greatest of the instants, and of the clock readings."""
+    is_mixed = (np.bitwise_or.reduce(stamps) ^ np.bitwise_and.reduce(stamps)) & 1
+    kinds = [stamps[stamps & 1 == bit] for bit in (0, 1)] if is_mixed else [stamps]
+    return [int(end) for kind in kinds if len(kind) for end in (kind.min(), kind.max())]
 
-    def cells() -> Iterator[tuple[Ints, Ints]]:
-        for slots, sizes in batches:
-            first = np.searchsorted(slots, 0)
-            problems.update(dict(zip((-slots[:first]).tolist(), sizes[:first].tolist(), strict=True)))
-            yield slots[first:], sizes[first:]
 
-    counts = Counts(grid, periods, cells())
-    counts.skipped = {Problem(code).reason: problems[code] for code in sorted(problems)}
-    return counts
+def _snapped(slots: Ints, grid: Grid, snap: Snap) -> Ints:
+    """From slots of the fine lattice to those of the grid."""
+    first = np.searchsorted(slots, 0)
+    period, row, column = np.unravel_index(slots[first:], (1 << 18, _FINE_SIDE, _FINE_SIDE))
+    cells = snap(*((axis + 0.5) * grid.side / _FINE_SIDE for axis in (column, row)))
+    return np.append(slots[:first], np.where(cells < 0, -Problem.OFF_THE_MAP, period * grid.side**2 + cells))

@@ -4,12 +4,15 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from veilgrid.core.arrays import Ints
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.reading import rows, values
+from veilgrid.core.reading import rows, times, values
 from veilgrid.core.reading.input_tables import InputTables
 from veilgrid.core.reading.options import ReadOptions
 from veilgrid.core.reading.tables import ParquetTable, Table
+from veilgrid.core.wording import Option
 
 _SLOTS_A_FETCH = 4_000_000
 _SETTINGS = {
@@ -17,7 +20,7 @@ _SETTINGS = {
     "spark.sql.legacy.parquet.nanosAsLong": "true",
     "spark.sql.legacy.timeParserPolicy": "CORRECTED",
 }
-# Spark's spelling of the DuckDB functions that `values` uses on typed columns.
+# Spark's spelling of the DuckDB functions that `values` and `times` use on typed columns.
 _FUNCTIONS = (
     "epoch_us(t TIMESTAMP) RETURNS BIGINT RETURN unix_micros(t)",
     "hash_of(s STRING) RETURNS BIGINT RETURN CAST(conv(left(md5(s), 15), 16, 10) AS BIGINT)",
@@ -28,8 +31,8 @@ _FUNCTIONS = (
 
 def run(
     dataset: InputTables, options: ReadOptions, slots_of: Callable[[str], str]
-) -> Iterator[tuple[Ints, Ints]]:
-    """Batches of ascending slots and their sizes. `slots_of` gives the statement for a relation of rows."""
+) -> Iterator[tuple[Ints, Ints, Ints]]:
+    """Ascending slots, their sizes and their extreme stamps, in batches. `slots_of` gives the statement."""
     tables = [_supported(table, options) for table in dataset.tables]
     try:
         from py4j.protocol import Py4JError
@@ -46,26 +49,37 @@ def run(
         if dataset.zones is not None:
             session.createDataFrame(dataset.zones).createTempView("zones")
         selects = [rows.select(table, _view(session, table), options) for table in tables]
-        sizes = session.sql(slots_of(" UNION ALL ".join(selects))).groupBy("slot").count().persist()
+        ends = [f"{end}(if(stamp & 1 = {bit}, stamp, NULL))" for end in ("min", "max") for bit in (0, 1)]
+        sizes = session.sql(f"""SELECT slot, sum(weight) AS size, {", ".join(ends)}
+            FROM ({slots_of(" UNION ALL ".join(selects))}) GROUP BY slot""").persist()
         try:
             fetches = sizes.count() // _SLOTS_A_FETCH + 1
             for fetch in range(fetches):
                 part = sizes.where(f"pmod(slot, {fetches}) = {fetch}").toArrow().sort_by("slot")
-                yield part["slot"].to_numpy(), part["count"].to_numpy()
+                slots, size, *stamps = (column.drop_null().to_numpy() for column in part.columns)
+                yield slots, size, np.concatenate(stamps)
         finally:
             sizes.unpersist()
     except (PySparkException, Py4JError) as error:
-        raise VeilgridError(f"Spark failed: {' '.join(str(error).splitlines()[:2])}") from error
+        raise VeilgridError(
+            "Spark could not count the rows. Its log has the cause. Check that its executors "
+            "can open the files, or use ",
+            Option("engine", "duckdb"),
+            ".",
+        ) from error
 
 
 def _supported(table: Table, options: ReadOptions) -> ParquetTable:
     columns = rows.locate(table, options)
     kinds = [kind for role, (_, kind) in columns.items() if role not in ("person", "zone")]
-    is_typed = all(values.is_numeric(kind) or values.is_moment(kind) for kind in kinds)
-    if not isinstance(table, ParquetTable) or not is_typed or options.date or rows.crs_of(table, options):
+    is_typed = all(values.is_numeric(kind) or times.is_moment(kind) for kind in kinds)
+    is_plain = is_typed and not rows.time_parts(table, options) and not rows.crs_of(table, options)
+    if not (isinstance(table, ParquetTable) and is_plain):
         raise VeilgridError(
             "Spark reads Parquet with one timestamp or epoch column, and with degrees as numbers or with "
-            f"zone ids. {table.label} is not like that: convert it, or use the engine duckdb."
+            f"zone ids. {table.label} is not like that: convert it, or use ",
+            Option("engine", "duckdb"),
+            ".",
         )
     return table
 
@@ -74,10 +88,8 @@ def _view(session: Any, table: ParquetTable) -> str:
     frame = session.read.parquet(*(re.sub(r"[][{}*?\\]", r"\\\g<0>", str(path)) for path in table.paths))
     frame = frame.toDF(*(f"c{position}" for position in range(len(frame.columns))))
     columns = [
-        f"timestamp_micros({name} div 1000) AS {name}"
-        if read == "bigint" and values.is_moment(kind)
-        else name
+        f"timestamp_micros({name} div 1000) AS {name}" if read == "bigint" and times.is_moment(kind) else name
         for (name, read), kind in zip(frame.dtypes, table.types.values(), strict=False)
     ]
-    frame.selectExpr(*columns).createTempView(f"table_{id(table)}")
+    frame.selectExpr(*columns, "input_file_name() AS veilgrid_file").createTempView(f"table_{id(table)}")
     return f"table_{id(table)}"

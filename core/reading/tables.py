@@ -4,7 +4,7 @@ import glob
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -16,12 +16,30 @@ from veilgrid.core.reading.database import Connection, literal
 
 @dataclass(kw_only=True, eq=False)
 class Table(ABC):
-    """`types` are DuckDB's, by column. `crs` is that of the `geometry` column."""
+    """`types` are DuckDB's, by column. `crs` is that of the `geometry` column.
+
+    Where there is no header and any record can add a column, `rare` are those that most records lack, and
+    `numbers` are those that are held as text but were all numbers.
+    """
 
     label: str
     types: dict[str, str]
     geometry: str | None = None
     crs: str | None = None
+    rare: list[str] = field(default_factory=list)
+    numbers: list[str] = field(default_factory=list)
+
+    def alias(self, name: str) -> str:
+        return f"c{list(self.types).index(name)}"
+
+    @property
+    def file_name(self) -> str:
+        """SQL for the name of a row's file, without its folder or extensions."""
+        return f"regexp_extract({self._path}, '([^/]*?)([.][a-zA-Z]+)*$', 1)"
+
+    @property
+    def _path(self) -> str:
+        return literal(self.label.partition(" in ")[0])
 
     def scan(self, connection: Connection) -> str:
         aliases = ", ".join(f"c{position}" for position in range(len(self.types)))
@@ -42,6 +60,10 @@ class FileTable(Table):
         return type(self), tuple(self.types.items()), self.geometry, self.crs
 
     @property
+    def _path(self) -> str:
+        return "replace(veilgrid_file, chr(92), '/')"
+
+    @property
     def _files(self) -> str:
         return f"[{', '.join(literal(glob.escape(str(path))) for path in self.paths)}]"
 
@@ -50,7 +72,11 @@ class ParquetTable(FileTable):
     @classmethod
     def open(cls, path: Path, label: str, connection: Connection) -> "ParquetTable":
         table = cls(label=label, types={}, paths=[path])
-        table.types = _types_of(connection, table._relation(connection))
+        *columns, _ = _types_of(connection, table._relation(connection)).items()
+        # INT96 has no zone in its type, but Spark, Hive and Impala write UTC in it.
+        query = f"SELECT name FROM parquet_schema({table._files}) WHERE type = 'INT96'"
+        instants = names.unique(name for (name,) in connection.execute(query).fetchall())
+        table.types = dict(columns) | {name: "TIMESTAMPTZ" for name, _ in columns if name in instants}
         query = f"SELECT decode(value) FROM parquet_kv_metadata({table._files}) WHERE key = 'geo'"
         if found := connection.execute(query).fetchone():
             geo = json.loads(found[0])
@@ -60,7 +86,7 @@ class ParquetTable(FileTable):
         return table
 
     def _relation(self, connection: Connection) -> str:
-        return f"read_parquet({self._files}, hive_partitioning = false)"
+        return f"read_parquet({self._files}, hive_partitioning = false, filename = 'veilgrid_file')"
 
 
 @dataclass(kw_only=True, eq=False)

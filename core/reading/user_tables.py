@@ -9,8 +9,9 @@ import pandas as pd
 
 from veilgrid.core.arrays import Floats
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.reading import ReadOptions, values
+from veilgrid.core.reading import ReadOptions, times, values
 from veilgrid.core.reading.input_tables import InputTables
+from veilgrid.core.reading.options import STATE_THE_ORDER
 from veilgrid.core.reading.tables import Table
 
 
@@ -19,13 +20,15 @@ def read_table(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, Table]:
     dataset = InputTables(path, options)
     table = dataset.tables[0]
     if len(dataset.tables) > 1:
-        raise VeilgridError(f"{path} holds several tables. Give one.")
+        raise VeilgridError(f"{path.name} holds several tables. Give one.")
     rows, unsplit = dataset.run(
         lambda connection: connection.sql(f"FROM {table.scan(connection)}").to_arrow_table()
     )
     for lines in unsplit:
         raise VeilgridError(f"{table.label} has a line with {lines.reason}: {lines.examples[0]}")
     frame = rows.rename_columns(list(table.types)).to_pandas()
+    for name in table.numbers:
+        frame[name] = pd.to_numeric(frame[name], errors="coerce")
     blank = np.ones(len(frame), bool)
     for _, column in frame.items():
         if not blank.any():
@@ -58,14 +61,15 @@ def read_times(column: pd.Series, date_order: str | None) -> tuple[list[pd.Times
     position, distinct = pd.factorize(column, use_na_sentinel=False)
     if pd.api.types.is_datetime64_any_dtype(column) and column.notna().all():
         return list(distinct), position
-    stamps = _evaluate([pd.Series(distinct)], lambda name, kind: values.stamp(name, kind, date_order)).iloc[
+    stamps = _evaluate([pd.Series(distinct)], lambda name, kind: times.stamp(name, kind, date_order)).iloc[
         :, 0
     ]
     for index in np.flatnonzero(stamps.isna())[:1]:
-        if not date_order and re.match(values.OPEN_DATE, str(distinct[index])):
+        if not date_order and re.match(times.OPEN_DATE, str(distinct[index])):
             raise VeilgridError(
                 f"Dates such as {distinct[index]!r} in column {column.name!r} leave the day/month order "
-                "open. State it with --date-order mdy or --date-order dmy."
+                "open. ",
+                STATE_THE_ORDER,
             )
         raise _unreadable(column, int(np.argmax(position == index)), "a time")
     return [

@@ -38,7 +38,7 @@ def test_points_are_the_rows_counted():
 
 def test_the_area_and_span_hold_their_first_edges_only():
     west, south, east, north = GRID.bounds
-    start, end = "2024-03-09", "2024-03-16"
+    start, end = "2024-03-09 00:00", "2024-03-16 00:00"
     rows = [(start, west, south), (start, east, south), (start, west, north), (end, west, south)]
     counts = count(pd.DataFrame(rows, columns=["time", "lon", "lat"]))
     assert counts.raster(0)[0, 0] == counts.totals().sum() == 1
@@ -86,7 +86,7 @@ def test_one_persons_rows_do_not_move_anyone_elses(monkeypatch):
 
 
 def test_a_cap_needs_a_person():
-    with pytest.raises(VeilgridError, match="--person"):
+    with pytest.raises(VeilgridError, match="`person`"):
         count(TRIPS, cap=1)
 
 

@@ -140,7 +140,7 @@ def test_a_workbook_with_a_cover_sheet_and_a_title(tmp_path):
     assert_reads_as(tmp_path / "trips.xlsx", TRIPS)
     book.copy_worksheet(sheet).title = "April"
     book.save(tmp_path / "trips.xlsx")
-    with pytest.raises(VeilgridError, match=r"March, April.*--sheet"):
+    with pytest.raises(VeilgridError, match=r"March, April.*`sheet`"):
         open_source(tmp_path / "trips.xlsx")
     assert_reads_as(tmp_path / "trips.xlsx", TRIPS, sheet="April")
 
@@ -148,7 +148,7 @@ def test_a_workbook_with_a_cover_sheet_and_a_title(tmp_path):
 def test_no_header(tmp_path):
     path = tmp_path / "trips.csv"
     path.write_text("\n".join(LINES))
-    with pytest.raises(VeilgridError, match="--lon column2 --lat column3 or --lon column3"):
+    with pytest.raises(VeilgridError, match="`lon='column2'` `lat='column3'` or `lon='column3'`"):
         open_source(path, guess=True)
     assert_reads_as(path, TRIPS, time="column1", lon="column2", lat="column3")
     TRIPS.assign(lon=TRIPS.lon - 40).to_csv(path, header=False, index=False)

@@ -69,7 +69,7 @@ def test_times(form):
 )
 def test_a_release_needs_the_date_order_even_where_other_rows_settle_it(pattern, order):
     frame = TRIPS.assign(time=written(pattern))
-    with pytest.raises(DateOrderError, match="--date-order"):
+    with pytest.raises(DateOrderError, match="`date_order="):
         open_source(frame)
     assert_reads_as(frame, TRIPS, date_order=order)
     if "%Y" in pattern:
@@ -85,10 +85,10 @@ def test_a_preview_asks_when_the_rows_do_not_settle_the_date_order(dates):
 
 
 def test_a_wrong_or_late_date_order_stops_the_run():
-    with pytest.raises(DateOrderError, match="fine with --date-order dmy"):
+    with pytest.raises(DateOrderError, match="fine with `date_order='dmy'`"):
         count(TRIPS.assign(time=written("%d/%m/%Y %H:%M")), date_order="mdy")
     with pytest.raises(DateOrderError, match="10 rows"):
-        count(TRIPS.assign(time=[*written("%Y-%m-%d")[:50], *written("%d/%m/%Y")[50:]]))
+        count(TRIPS.assign(time=[*written("%Y-%m-%d %H:%M")[:50], *written("%d/%m/%Y %H:%M")[50:]]))
 
 
 def test_a_run_of_placeholders_is_only_skipped():
@@ -137,18 +137,18 @@ def test_places(form):
 def test_projected_coordinates_need_their_crs():
     x, y = Transformer.from_crs(4326, 2263, always_xy=True).transform(TRIPS.lon, TRIPS.lat)
     frame = TIMES.assign(x_coord=[f"{value:,.2f}" for value in x], y_coord=y)
-    with pytest.raises(VeilgridError, match=r"look projected.*--crs"):
+    with pytest.raises(VeilgridError, match=r"look projected.*`crs`"):
         open_source(frame)
     assert_reads_as(frame, TRIPS, crs="EPSG:2263")
 
 
 def test_swapped_coordinates_are_named():
     swapped = TRIPS.rename(columns={"lon": "lat", "lat": "lon"})
-    with pytest.raises(VeilgridError, match=r"swapped.*--lon lat --lat lon"):
+    with pytest.raises(VeilgridError, match=r"swapped.*`lon='lat'` `lat='lon'`"):
         count(swapped)
-    with pytest.raises(VeilgridError, match=r"swapped.*--lon lat --lat lon"):
+    with pytest.raises(VeilgridError, match=r"swapped.*`lon='lat'` `lat='lon'`"):
         open_source(swapped.assign(lat=116.4))
-    assert "swapped" in open_source(swapped).inspect().notes[0]
+    assert "swapped" in str(open_source(swapped).inspect().notes[0])
 
 
 def test_across_the_antimeridian():
@@ -166,7 +166,7 @@ def test_zones(tmp_path):
     zones.to_crs(2263).to_file(tmp_path / "zones.shp.zip")
     centres.drop(1).rename_axis("code").to_csv(tmp_path / "stations.csv")
     placed = TRIPS[["time", "user"]].join(centres, on="user")
-    with pytest.raises(VeilgridError, match=r"zone ids \(PULocationID\).*--zones"):
+    with pytest.raises(VeilgridError, match=r"zone ids \(PULocationID\).*`zones`"):
         open_source(rides)
     assert_reads_as(rides, placed, zones=str(tmp_path / "zones.shp.zip"))
     counts = assert_reads_as(rides, placed[placed.user > 1], zones=str(tmp_path / "stations.csv"))
@@ -193,7 +193,7 @@ def test_columns_are_proposed_from_names(header, chosen):
 
 def test_only_a_preview_takes_columns_from_values():
     frame = TRIPS.assign(time=written("%Y-%m-%d %H:%M")).rename(columns={"time": "wann"})
-    with pytest.raises(VeilgridError, match=r"--time wann \(or --no-time\)"):
+    with pytest.raises(VeilgridError, match=r"`time='wann'` \(or `no_time=True`\)"):
         open_source(frame)
     options = ReadOptions.from_json(open_source(frame, guess=True).options.to_json())
     assert options == ReadOptions(time="wann", lon="lon", lat="lat")
@@ -231,7 +231,7 @@ def test_inspect_accounts_for_every_row(tmp_path):
         "2024-03-09 08:00,-739,40.7,1": "coordinates out of range",
         ",-73.9,40.7,1": "no time",
         "2024-02-30 08:00,-73.9,40.7,1": "a time that cannot be read",
-        "3/9/2024 08:00,-73.9,40.7,1": "a date that needs --date-order",
+        "3/9/2024 08:00,-73.9,40.7,1": "a date whose day/month order is not stated",
         "2024-03-09 08:00,-73.9,40.7,NA": "no id for the person",
         "2024-03-09 08:00,-73,9,40,7,1": "more fields than the header has",
         '"2024-03-09 08:00,-73.9,40.7,1': "a quote that is not closed",
