@@ -8,7 +8,7 @@ from veilgrid.api import previews
 from veilgrid.core.estimation.planning import warm_up
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.veilgrid import Veilgrid
-from veilgrid.core.preview.history import Learnt
+from veilgrid.core.preview.history import LearntForecast
 from veilgrid.core.preview.panels import CHOICES, panel
 from veilgrid.core.preview.simulation import Simulation, Trial
 from veilgrid.models import FORECASTERS
@@ -44,13 +44,16 @@ def page() -> None:
     drawn = {trial: simulation.learnt(trial) for trial in (shown, *on_maps)}
     left, side = split(356)
     with left:
-        controls = st.container(horizontal=True, vertical_alignment="center")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            with st.container(width=290):
+                epsilon_slider(session)
+            st.container(key="meaning").markdown(meaning(shown.protection))
         show_map(
             dataset.grid,
             [panel(simulation, key, shown) for key in state.views],
             state.apply,
             ground=session.ground(),
-            height="calc(100vh - 182px)",
+            height="calc(100vh - 190px)",
             choices=CHOICES,
             timeline=Timeline(dataset.periods.starts, dataset.volume, shown.period),
             shapes=state.shapes,
@@ -59,16 +62,16 @@ def page() -> None:
         )
         learning = simulation.ladder.task
         assert learning
-        live(lambda: _history(simulation, shown, drawn), *[learning] * (unsettled or bool(learning.error)))
-    with controls:
-        with st.container(width=330):
-            epsilon_slider(session)
-        st.container(key="meaning").markdown(meaning(shown.protection))
-        st.button(
-            "Redraw noise",
-            icon=":material/casino:",
-            on_click=lambda: setattr(session, "draw", session.draw + 1),
-        )
+        with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
+            live(
+                lambda: _history(simulation, shown, drawn), *[learning] * (unsettled or bool(learning.error))
+            )
+            st.button(
+                "Redraw noise",
+                type="tertiary",
+                icon=":material/casino:",
+                on_click=lambda: setattr(session, "draw", session.draw + 1),
+            )
     with side:
         shape_tools(state.shapes, dataset.grid, lambda path: resolve_name(_READ_DISTRICTS)(path))
         if state.shapes.selected:
@@ -77,7 +80,7 @@ def page() -> None:
             st.markdown(_GUIDE)
 
 
-def _history(simulation: Simulation, shown: Trial, drawn: dict[Trial, Learnt | None]) -> None:
+def _history(simulation: Simulation, shown: Trial, drawn: dict[Trial, LearntForecast | None]) -> None:
     """Says which history the maps were `drawn` from, and draws them again when a nearer one arrives."""
     if any(simulation.learnt(trial) != learnt for trial, learnt in drawn.items()):
         st.rerun()

@@ -30,7 +30,6 @@ METHODS: dict[str, type[Method]] = {
         SmoothedGrid,
     )
 }
-PUBLISHABLE = {name: method for name, method in METHODS.items() if method.publishable}
 
 
 def method_named(name: str) -> type[Method]:

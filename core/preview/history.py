@@ -34,7 +34,7 @@ class PackedForecast:
 
 
 @dataclass(frozen=True)
-class Learnt:
+class LearntForecast:
     """A period's forecast, and the `epsilon` of the releases that it was learnt from."""
 
     epsilon: float
@@ -46,7 +46,7 @@ class History:
 
     def __init__(self, create: Callable[[], Method], counts: Counts, protection: Protection) -> None:
         self._create, self._counts, self.protection = create, counts, protection
-        self.forecasts: dict[int, Learnt] = {}
+        self.forecasts: dict[int, LearntForecast] = {}
         self.position = 0  # the next period of the run
         self._run: Iterator[Release] = iter(())
 
@@ -59,7 +59,7 @@ class History:
             self._run = simulate(self._create(), self._counts, self.protection, range(len(self._counts)))
             self.position = 0
         forecast = PackedForecast(next(self._run).prepared)
-        self.forecasts[self.position] = Learnt(self.protection.epsilon, forecast)
+        self.forecasts[self.position] = LearntForecast(self.protection.epsilon, forecast)
         self.position += 1
 
     def keep(self, periods: range) -> None:

@@ -10,7 +10,7 @@ from veilgrid.core.evaluation.releases import history_key
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.base import Method
 from veilgrid.core.methods.veilgrid import Veilgrid
-from veilgrid.core.preview.history import History, Learnt
+from veilgrid.core.preview.history import History, LearntForecast
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading.counts import Counts
 from veilgrid.core.viewing.releases import periods_around
@@ -55,7 +55,7 @@ class Ladder:
             if self._idle and next(self._unmet(), None):
                 self._idle, self.task = False, Task(self._learn)
 
-    def learnt(self, method: type[Method], period: int, protection: Protection) -> Learnt | None:
+    def learnt(self, method: type[Method], period: int, protection: Protection) -> LearntForecast | None:
         """The period's forecast from the nearest ε at or below the protection's, if any has reached it."""
         with self._lock:
             found = [

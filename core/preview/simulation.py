@@ -13,7 +13,7 @@ from veilgrid.core.methods.base import CreateMethod
 from veilgrid.core.methods.release import Release
 from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.dataset import Dataset
-from veilgrid.core.preview.history import Learnt
+from veilgrid.core.preview.history import LearntForecast
 from veilgrid.core.preview.ladder import Ladder
 from veilgrid.core.preview.shape_answers import Answer, answer_for
 from veilgrid.core.privacy.protection import Protection
@@ -38,7 +38,7 @@ class Trial(NamedTuple):
         return self.protection.epsilon
 
 
-_Releases = Callable[[Trial, Learnt | None], Release]
+_Releases = Callable[[Trial, LearntForecast | None], Release]
 
 
 class Simulation:
@@ -49,7 +49,7 @@ class Simulation:
         self._setting = setting_of(dataset.counts)
         self._create = lambda name: create(name, self._setting, {Veilgrid.name: forecaster}.get(name))
         self.ladder = Ladder(self._create, dataset.counts)
-        self._answers: dict[tuple[Trial, Learnt | None, LaidShape], tuple[Answer, bool]] = {}
+        self._answers: dict[tuple[Trial, LearntForecast | None, LaidShape], tuple[Answer, bool]] = {}
         self._prepared = lru_cache(3 * len(METHODS))(self._prepare)
         # Two caches, so that the many draws of an analysis never push out the releases on show.
         self._recent: _Releases = lru_cache(2 * len(METHODS))(lambda *key: self._release(self._recent, *key))
@@ -58,7 +58,7 @@ class Simulation:
     def stop(self) -> None:
         self.ladder.stop()
 
-    def learnt(self, trial: Trial) -> Learnt | None:
+    def learnt(self, trial: Trial) -> LearntForecast | None:
         """The forecast that the trial would use now. It is None for one with no history, or no forecaster."""
         return self.ladder.learnt(METHODS[trial.method], trial.period, trial.protection)
 
@@ -114,7 +114,7 @@ class Simulation:
                 time.sleep(0.2)
                 task.report(done / len(trials))
 
-    def _release(self, cached: _Releases, trial: Trial, learnt: Learnt | None) -> Release:
+    def _release(self, cached: _Releases, trial: Trial, learnt: LearntForecast | None) -> Release:
         method = METHODS[trial.method]
         prepared = (
             self._prepared(method.family(), trial.period, trial.protection, learnt) if method.learns else None
@@ -124,7 +124,7 @@ class Simulation:
             return method(self._setting).with_answers(prepared, shared)
         return redraw(method, prepared, self.dataset.counts, trial.protection, trial.period, trial.draw)
 
-    def _prepare(self, name: str, period: int, protection: Protection, learnt: Learnt | None) -> Any:
+    def _prepare(self, name: str, period: int, protection: Protection, learnt: LearntForecast | None) -> Any:
         if learnt:
             return learnt.forecast.unpack()
         method = self._create(name)

@@ -88,8 +88,8 @@ def test_the_demo_paints_every_view_and_plays_when_started_by_streamlit(visit, f
             right.get_by_role("button", name=view).click()
             expect(user.map).to_have_attribute("data-shows", re.compile(f", {view} "))
         user.page.mouse.move(*user.at(0.6, 0.4, pane=1))
-        expect(right.get_by_role("tooltip")).to_contain_text("Noisy count")
-        expect(right).not_to_contain_text(re.compile(r"True count\W*\d"))
+        expect(user.page.get_by_role("tooltip").last).to_contain_text("Noisy count")
+        expect(user.page.get_by_role("tooltip").last).not_to_contain_text("True")
         for view in ("differ", "error", "hb"):
             right.get_by_label("More views").select_option(view)
             expect(user.map).to_have_attribute("data-shows", re.compile(f", {view} "))
