@@ -4,6 +4,7 @@
 
 FILE defaults to the Uber pickups in ../shared/data. A response runs from the mouse button's release until
 the new picture has been drawn and a frame has passed. Its Python part is the server's whole script run.
+Each move starts from a final map, so that one refined in the background is never taken for the response.
 """
 
 import argparse
@@ -13,44 +14,47 @@ import re
 import statistics
 import sys
 import time
-from functools import partial
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[1]
 UBER = ROOT.parent / "shared/data/uber_nyc_2014_04_05.parquet"
 FOLDER = "VEILGRID_BENCHMARK"  # where this script's servers log their runs and find their polygons
-SHARES = (0.25, 0.75, 0.35, 0.85, 0.45, 0.65)
+# Along the slider. Each is far from the one before, and none comes again soon enough to be cached.
+SHARES = [share + shift for shift in (0, 1 / 18) for share in (0.25, 0.75, 0.35, 0.85, 0.45, 0.95)]
+LEARNING_MS = 600_000
 
 # Reading a pixel back waits for the drawing, which WebGL otherwise only queues.
 STOPWATCH = """
 const watch = (window.watch = {});
-const start = () => Object.assign(watch, { began: performance.now(), sent: false, ms: null });
-addEventListener("pointerup", start, true);
-const stop = () => requestAnimationFrame(() => (watch.ms ??= performance.now() - watch.began));
-window.WebSocket = class extends WebSocket {
-  constructor(...given) {
-    super(...given);
-    this.addEventListener("message", ({ data }) => (watch.sent ||= data.byteLength > 9000));
-  }
+addEventListener("pointerup", () => Object.assign(watch, { began: performance.now(), ms: null }), true);
+const stop = (awaited) => {
+  if (watch.awaiting !== awaited || !watch.began) return;
+  watch.awaiting = null;
+  queueMicrotask(() => {
+    const { gl } = watch;
+    gl.readPixels(0, 0, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, new Uint8Array(4));
+    requestAnimationFrame(() => (watch.ms = performance.now() - watch.began));
+  });
 };
 for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced"]) {
   const draw = WebGL2RenderingContext.prototype[name];
   WebGL2RenderingContext.prototype[name] = function (...given) {
     draw.apply(this, given);
-    if (!watch.sent || watch.awaiting !== "map") return;
-    watch.sent = false;
-    queueMicrotask(() => {
-      this.readPixels(0, 0, 1, 1, this.RGBA, this.UNSIGNED_BYTE, new Uint8Array(4));
-      stop();
-    });
+    watch.gl = this;
+    stop("drawing");
   };
 }
+const seen = {};
 new MutationObserver(() => {
-  const text = document.querySelector(".vg-figure")?.textContent;
-  if (text && text !== watch.answer && watch.awaiting === "answer") stop();
-  watch.answer = text ?? watch.answer;
-}).observe(document, { subtree: true, childList: true, characterData: true });
+  const map = document.querySelector(".vg-map")?.dataset.shows;
+  const answer = document.querySelector(".vg-figure")?.textContent;
+  for (const [part, text] of Object.entries({ map, answer })) {
+    if (text && text !== seen[part]) stop(part);
+    seen[part] = text ?? seen[part];
+  }
+}).observe(document, { subtree: true, childList: true, characterData: true, attributes: true });
 """
 
 
@@ -81,8 +85,8 @@ def peer_page():
     import streamlit as st
 
     maps = st.cache_resource(lambda: json.loads(Path(os.environ[FOLDER], "polygons.json").read_text()))()
-    polygons = maps[st.select_slider("ε", maps, "0.5", width=330)]
-    lon, lat = polygons[len(polygons) // 2]["polygon"][0]
+    polygons = maps["polygons"][st.select_slider("ε", maps["polygons"], maps["opening"], width=330)]
+    lon, lat = maps["middle"]
     layer = pydeck.Layer(
         "PolygonLayer",
         polygons,
@@ -99,50 +103,62 @@ def peer_page():
     )
 
 
-def write_polygons(rows, bounds, folder):
-    """The regions of the noisy counts that Explore opens on, at each ε. Returns their median number."""
-    from veilgrid.catalog import create_method
-    from veilgrid.core.preview.dataset import Dataset, suggest_periods
+def write_polygons(rows, bounds, first_epsilon, folder):
+    """The regions of the noisy counts in the period that Explore opens on, at each ε. Says how many."""
+    from veilgrid.api import previews
     from veilgrid.core.preview.panels import panel
-    from veilgrid.core.preview.simulation import Simulation, Trial
+    from veilgrid.core.preview.simulation import Trial
+    from veilgrid.core.privacy.protection import Protection
     from veilgrid.core.reading import open_source
-    from veilgrid.core.space.grid import Grid
     from veilgrid.ui.epsilon import EPSILONS
 
-    source = open_source(rows, guess=True)
-    found = source.inspect()
-    periods = suggest_periods(found.start, found.end, "1h", "UTC")[:480]
-    dataset = Dataset.read(source, Grid(*(bounds or found.bounds)), periods)
-    simulation = Simulation(dataset, create_method, 0.5)
-    simulation.learning["veilgrid"].wait()
+    opening = Protection(epsilon=first_epsilon)
+    dataset = previews.read_dataset(open_source(rows, guess=True), "", bounds=bounds)
+    simulation, period, grid = previews.simulation(dataset), dataset.opening_period(opening), dataset.grid
+    simulation.ladder.follow(period, opening, ())
+    simulation.ladder.task.wait()
     maps = {}
     for epsilon in EPSILONS:
-        view = panel(simulation, "noisy", Trial("veilgrid", dataset.showcase, epsilon)).view
-        corners = dataset.grid.to_rectangles(view.boxes).round(5).tolist()
+        view = panel(simulation, "noisy", Trial("veilgrid", period, opening.at(epsilon))).view
+        corners = grid.to_rectangles(view.boxes).round(5).tolist()
         maps[f"{epsilon:g}"] = [
             {"polygon": [[w, s], [e, s], [e, n], [w, n]], "colour": [2 * shade, 60, 120, 200]}
             for (w, s, e, n), shade in zip(corners, view.shade.tolist(), strict=True)
         ]
-    Path(folder, "polygons.json").write_text(json.dumps(maps))
-    return len(maps["0.5"])
+    first, middle = f"{opening.epsilon:g}", list(map(float, grid.unproject(grid.side / 2, grid.side / 2)))
+    Path(folder, "polygons.json").write_text(
+        json.dumps({"polygons": maps, "opening": first, "middle": middle})
+    )
+    return f"{len(maps[first]):,} at ε {first}"
 
 
-def respond(visitor, act, moves, awaiting, folder):
+def respond(visitor, act, moves, awaiting, folder, rest=lambda: None):
     """The median milliseconds in all and in Python. Moves come a moment apart, as a user's would."""
     log, totals, python = Path(folder, "runs"), [], []
     for move in range(moves):
+        rest()
         visitor.page.wait_for_timeout(400)
         earlier = len(log.read_text().split())
-        visitor.page.evaluate("awaiting => Object.assign(watch, { awaiting, ms: null })", awaiting)
+        visitor.page.evaluate(
+            "awaiting => Object.assign(watch, { awaiting, began: null, ms: null })", awaiting
+        )
         act(move)
         totals.append(visitor.page.wait_for_function("watch.ms", polling=100).json_value())
-        visitor.idle()
-        python.append(max(map(float, log.read_text().split()[earlier:])))
+        while not (runs := log.read_text().split()[earlier:]):
+            visitor.page.wait_for_timeout(20)
+        python.append(float(runs[0]))
     return f"{statistics.median(totals):.0f} ms | {statistics.median(python):.0f} ms"
 
 
-def slide(visitor, move):
-    visitor.slide(SHARES[move % len(SHARES)] + move // len(SHARES) % 2 / 18)
+def slider_of(visitor):
+    shares = cycle(SHARES)
+    return lambda _move: visitor.slide(next(shares))
+
+
+def wait_for_final_map(visitor):
+    visitor.settle()
+    expect(visitor.page.locator(".st-key-history")).not_to_contain_text("Learning at", timeout=LEARNING_MS)
+    visitor.settle()
 
 
 def measure_explore(visitor, name, moves, folder):
@@ -151,15 +167,15 @@ def measure_explore(visitor, name, moves, folder):
         visitor.drag(visitor.at(0.3 + move / 200, 0.35), visitor.at(0.5 + move % 7 / 40, 0.6))
 
     def report(action, act, awaiting="map"):
-        print(f"| {name} | {action} | {respond(visitor, act, moves, awaiting, folder)} |", flush=True)
+        timing = respond(visitor, act, moves, awaiting, folder, lambda: wait_for_final_map(visitor))
+        print(f"| {name} | {action} | {timing} |", flush=True)
 
-    expect(visitor.page.get_by_text("no forecast yet")).to_be_hidden()
+    slide = slider_of(visitor)
     report("Finished rectangle", rectangle, "answer")
-    report("ε slider", partial(slide, visitor))
+    report("ε slider", slide)
     report("Period step", lambda _: visitor.press("Previous period"))
-    visitor.page.get_by_label("Right map").select_option("noisy")
-    visitor.settle()
-    report("ε slider, on the noisy counts' polygons", partial(slide, visitor))
+    visitor.page.get_by_role("group", name="Right map").get_by_role("button", name="Noisy counts").click()
+    report("ε slider, on the noisy counts' polygons", slide)
 
 
 def main():
@@ -171,7 +187,12 @@ def main():
     parser.add_argument("--moves", type=int, default=9)
     file, moves = vars(parser.parse_args()).values()
     server = [sys.executable, __file__, "--serve"]
-    quiet = ["--server.address=127.0.0.1", "--server.headless=true", "--browser.gatherUsageStats=false"]
+    quiet = [
+        "--server.address=127.0.0.1",
+        "--server.headless=true",
+        "--browser.gatherUsageStats=false",
+        "--logger.level=error",
+    ]
     print("| Data | Action | Median response | Of it in Python |\n|---|---|---|---|")
     with TemporaryDirectory() as folder, chromium() as browser:
         os.environ[FOLDER] = folder
@@ -190,20 +211,21 @@ def main():
                     visitor.press("Explore these rows")
                     expect(visitor.map).to_have_attribute("data-shows", re.compile("estimate"))
                 start = "opening the file" if rows is file else "launch"
-                print(
-                    f"| {name} | First map, from {start} | {time.perf_counter() - began:.1f} s | |",
-                    flush=True,
-                )
+                for which in ("First", "Final"):
+                    took = time.perf_counter() - began
+                    print(f"| {name} | {which} map, from {start} | {took:.1f} s | |", flush=True)
+                    wait_for_final_map(visitor)
+                epsilon = float(visitor.page.get_by_test_id("stSliderThumbValue").inner_text())
                 measure_explore(visitor, name, moves, folder)
                 visitor.close()
-            polygons = write_polygons(rows, bounds, folder)
+            polygons = write_polygons(rows, bounds, epsilon, folder)
             with serve(command=[*server, "run", __file__, *quiet], port_flag="--server.port") as url:
                 peer = Visitor(browser, url, script=STOPWATCH)
                 expect(peer.page.locator("canvas").first).to_be_visible()
                 peer.idle()
-                timing = respond(peer, partial(slide, peer), min(moves, 6), "map", folder)
+                timing = respond(peer, slider_of(peer), min(moves, 6), "drawing", folder)
                 print(
-                    f"| {name} | `st.pydeck_chart` on those polygons ({polygons:,} at ε 0.5) | {timing} |",
+                    f"| {name} | `st.pydeck_chart` on those polygons ({polygons}) | {timing} |",
                     flush=True,
                 )
                 peer.close()
