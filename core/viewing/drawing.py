@@ -164,7 +164,9 @@ def typed_rectangle(
             raise swapped from None
     elif 0 < west - east < 180:
         raise swapped
-    return typed
+    # The map carries on past 180 with such an area, so a shape on its far side must too.
+    beyond = within and within.east < within.west and west < min(east, within.east) and east < 0
+    return shapely.box(west + 360, south, east + 360, north) if beyond else typed
 
 
 def polygon(corners: ArrayLike) -> shapely.Geometry:

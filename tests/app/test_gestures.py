@@ -100,6 +100,20 @@ def test_shapes_are_drawn_moved_resized_and_selected(user, hand):
     user.press("Show the whole area")
     assert camera(user) == whole and selected_box(user) == pytest.approx(before)
 
+    def press(name):
+        box = user.page.get_by_role("button", name=name).bounding_box()
+        hand.tap((box["x"] + 10, box["y"] + 10))
+
+    press("Draw a polygon")
+    hand.tap(user.at(0.2, 0.8))
+    expect(user.page.locator(".vg-draft").first).to_be_attached()
+    press("Draw a polygon")
+    expect(user.page.locator(".vg-draft")).to_have_count(0)
+    press("Delete")
+    expect(shape_names(user)).not_to_contain_text(["Polygon 2"])
+    press("Undo")
+    expect(selected_name(user)).to_have_text("Polygon 2")
+
 
 @on("Data")
 @by_hand

@@ -129,6 +129,10 @@ def test_typed_bounds_may_cross_the_antimeridian(within):
     assert typed.bounds == (179.5, 0, 180.5, 1) and area_of(typed) == (179.5, 0, -179.5, 1)
 
 
+def test_typed_bounds_beyond_the_antimeridian_land_on_the_map():
+    assert typed_rectangle(-179.5, 0, -179.25, 1, DATELINE).bounds == (180.5, 0, 180.75, 1)
+
+
 @pytest.mark.parametrize(
     ("shape", "note"),
     [
