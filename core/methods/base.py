@@ -10,6 +10,7 @@ from veilgrid.core.estimation.forecast import Forecaster, Setting
 from veilgrid.core.methods.release import Release
 from veilgrid.core.privacy.measurements import Measurements
 from veilgrid.core.privacy.noise import Curator
+from veilgrid.core.space.sites import Sites
 
 
 class Method(ABC):
@@ -64,6 +65,10 @@ class Method(ABC):
 
     def relearn(self, when: datetime, measurements: Measurements) -> None:
         """Learns from a period that was released earlier. A publishable method must be able to."""
+        raise NotImplementedError
+
+    def use_sites(self, sites: Sites | None) -> None:
+        """Confines the coming periods to these zones or stations. A publishable method must be able to."""
         raise NotImplementedError
 
 

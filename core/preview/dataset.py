@@ -22,6 +22,7 @@ from veilgrid.core.wording import counted
 # A preview keeps a forecast for every period in memory.
 MAX_PERIODS = 2016
 _MARGIN = 0.25
+_OPENING_CHOICES = 24
 _WELL_PAST = 1.25  # warm-ups, by when few periods still go to teaching the forecaster
 
 
@@ -74,10 +75,11 @@ class Dataset:
         return Scale.fitting(self.overall * busy / len(self.points), self.grid.cell_km2)
 
     def opening_period(self, protection: Protection) -> int:
-        """The first busy period that is well past the warm-up or, if there is none, the last busy one."""
-        busy = np.flatnonzero(self.volume >= np.quantile(self.volume[self.volume > 0], 0.9))
-        warm = _WELL_PAST * warm_up(protection.scale, self.periods.hours)
-        return int(busy[busy >= warm].min(initial=busy[-1]))
+        """A busy period soon after the warm-up or, in a shorter span, near its end."""
+        busy = np.flatnonzero(self.volume >= np.quantile(self.volume[self.volume > 0], 0.9) / 2)
+        warm = busy[busy >= _WELL_PAST * warm_up(protection.scale, self.periods.hours)]
+        candidates = warm[:_OPENING_CHOICES] if len(warm) else busy[-_OPENING_CHOICES:]
+        return int(candidates[self.volume[candidates].argmax()])
 
     @property
     def showcase(self) -> int:

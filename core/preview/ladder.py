@@ -38,16 +38,16 @@ class Ladder:
     def follow(self, period: int, protection: Protection, methods: Iterable[str]) -> None:
         """Says what is on show, and so what to learn next."""
         now, always = range(period, period + 1), range(len(self._counts))
-        below = [epsilon for epsilon in EPSILON_LADDER if epsilon <= protection.epsilon]
-        # The lowest rung serves every ε. After it, the nearest ones come first.
-        rungs = [*below[:1], *below[:0:-1], *EPSILON_LADDER[len(below) :]]
-        others = {METHODS[name].family() for name in methods if METHODS[name].default_forecaster}
+        rungs = [protection.at(epsilon) for epsilon in EPSILON_LADDER]
+        below = [rung for rung in rungs if rung.epsilon <= protection.epsilon]
+        # The lowest rung serves every ε. Those above the slider only improve on what is there already.
+        wanted: list[tuple[type[Method], Protection]] = [(Veilgrid, rung) for rung in below[:1] + below[::-1]]
+        wanted += [(METHODS[name], protection) for name in methods if METHODS[name].default_forecaster]
+        wanted += [(Veilgrid, rung) for rung in rungs[len(below) :]]
         with self._lock:
             own = self._history(Veilgrid, protection)
             self._needs = [(own, now), (own, periods_around(period, len(always)))]
-            self._needs += [(self._history(Veilgrid, protection.at(epsilon)), now) for epsilon in rungs]
-            self._needs += [(self._history(METHODS[name], protection), now) for name in sorted(others)]
-            self._needs.append((own, always))
+            self._needs += [*((self._history(*one), now) for one in wanted), (own, always)]
             self._near = range(period - _KEPT_PERIODS, period + _KEPT_PERIODS)
             between = [key for key in self._histories if key[1] and key[1].epsilon not in EPSILON_LADDER]
             for key in between[:-_KEPT_BETWEEN_RUNGS]:
