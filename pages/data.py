@@ -30,7 +30,7 @@ from veilgrid.ui.widgets import (
     split,
     tabs,
 )
-from veilgrid.ui.wording import LABELS, explain
+from veilgrid.ui.wording import LABELS, clock, explain
 
 
 def page() -> None:
@@ -166,9 +166,10 @@ def _summary(session: Session, found: Inspection) -> None:
 
 
 def _why_outside_the_span(dataset: Dataset, found: Inspection, rows: int) -> str:
+    assert found.start and found.end
     why = (
         f"The previews leave out {counted(rows, 'row')} ({rows / found.rows:.0%}) outside the span. "
-        f"The rows run from {found.start:%Y-%m-%d %H:%M} to {found.end:%Y-%m-%d %H:%M}."
+        f"The rows run from {clock(found.start)} to {clock(found.end)}."
     )
     if len(dataset.periods) == MAX_PERIODS:
         why += f" A preview holds at most {MAX_PERIODS:,} periods: choose longer ones, or move “From”."

@@ -7,6 +7,7 @@ import streamlit as st
 
 from veilgrid.core.reading import ReadOptions, columns_of
 from veilgrid.core.reading.formats import SUFFIXES
+from veilgrid.core.wording import Sentence
 from veilgrid.ui.access import is_holder
 from veilgrid.ui.session import Session
 from veilgrid.ui.widgets import bound, remember
@@ -23,7 +24,7 @@ _HINTS = {
     "delimiter": "detected",
     "zones_key": "detected",
 }
-CONTROLS = (*_ROLES, *_ORDERS, *_HINTS, "no_time", "zones")
+_SWITCHES = ("no_time",)
 # Stating one way to give the place or the time drops the others.
 _DROPS = {
     "lon": ("point", "zone", "zones"),
@@ -34,6 +35,8 @@ _DROPS = {
     "time": ("no_time",),
     "date": ("no_time",),
     "no_time": ("time", "date"),
+    "count": ("no_count",),
+    "no_count": ("count",),
 }
 
 
@@ -45,7 +48,7 @@ def column_choices(session: Session, resolved: ReadOptions | None) -> None:
     # The columns come last, since the encoding or the sheet may be needed to list them.
     places = {
         (*_ORDERS, *(name for name in _HINTS if name not in _ZONING)): rare,
-        ("no_time", *(_ZONING if resolved is None or resolved.zones else ())): more,
+        (*_SWITCHES, *(_ZONING if resolved is None or resolved.zones else ())): more,
         _ROLES[:1]: first.container(),
         _ROLES[1:3]: first.grid(2, min_column_width=100),
         _ROLES[3:]: rare,
@@ -53,14 +56,21 @@ def column_choices(session: Session, resolved: ReadOptions | None) -> None:
     for names, place in places.items():
         with place:
             for name in names:
-                control(session, name, resolved)
+                _control(session, name, resolved)
 
 
-def control(session: Session, name: str, resolved: ReadOptions | None = None) -> None:
+def controls_for(session: Session, refusal: Sentence) -> None:
+    """The controls that a refusal names, but for the orders, which have buttons."""
+    for name in dict.fromkeys(refusal.options):
+        if name in (*_ROLES, *_HINTS, *_SWITCHES, "zones"):
+            _control(session, name)
+
+
+def _control(session: Session, name: str, resolved: ReadOptions | None = None) -> None:
     choice, field = session.choice, name.removeprefix("file_")
     stated = getattr(choice.reading, field)
     show = partial(bound, label=LABELS[name], key=f"read {name}", keep=partial(_state, session, field))
-    if name == "no_time":
+    if name in _SWITCHES:
         show(st.checkbox, value=stated)
     elif name == "zones":
         _zones(session)

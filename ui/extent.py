@@ -7,17 +7,18 @@ from typing import Any
 
 import streamlit as st
 
+from veilgrid.api.previews import Bounds
 from veilgrid.core.preview.dataset import surroundings
 from veilgrid.core.preview.panels import overview_panel
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.viewing.drawing import Drawing, area_of, polygon, rectangle
 from veilgrid.ui.map import Ground, show_map
-from veilgrid.ui.session import Bounds, Session
+from veilgrid.ui.session import Session
 from veilgrid.ui.shape_tools import EDGES
 from veilgrid.ui.widgets import bound, remember
 from veilgrid.ui.wording import LABELS
 
-_PERIODS = ("10min", "15min", "30min", "1h", "3h", "6h", "1d", "1w")
+_PERIODS = ("10min", "15min", "30min", "1h", "3h", "6h", "1d", "1w", "1month")
 _SIDES = (64, 128, 256, 512)
 
 

@@ -13,15 +13,16 @@ import numpy as np
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from veilgrid.catalog import create_method
+from veilgrid.api import previews
+from veilgrid.api.previews import Bounds
 from veilgrid.core.demo import DEMO_BOUNDS, DEMO_START, Form, demo_city
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.preview.dataset import Dataset, suggest_periods
-from veilgrid.core.preview.simulation import Simulation
+from veilgrid.core.preview.dataset import Dataset
+from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading import Inspection, ReadOptions, Source, open_source
 from veilgrid.core.reading.formats import _files as data_files
 from veilgrid.core.space.grid import DEFAULT_SIDE, Grid
-from veilgrid.core.time.periods import Periods
+from veilgrid.core.time.periods import DEFAULT_TIMEZONE, Periods
 from veilgrid.core.viewing.drawing import rectangle, typed_rectangle
 from veilgrid.core.wording import Option
 from veilgrid.ui.access import is_holder
@@ -34,8 +35,6 @@ from veilgrid.ui.wording import as_choice
 DEMOS: dict[Form, str] = {"taxi": "Synthetic city: taxis", "stations": "Synthetic city: bike stations"}
 APP_DEMO_DAYS = 21  # a week longer than the warm-up
 _DOWNTOWN = (-30.006, 44.997, -29.982, 45.013)
-
-Bounds = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Choice:
     period: str = "1h"
     start: datetime | None = None
     end: datetime | None = None
-    timezone: str = "UTC"
+    timezone: str = DEFAULT_TIMEZONE
     on_disk: Hashable = field(init=False)
 
     def __post_init__(self) -> None:
@@ -83,7 +82,7 @@ class Draft:
 
 class Session:
     def __init__(self) -> None:
-        self.epsilon = self.history_epsilon = 0.5
+        self.epsilon = 0.5
         self.draw = 0
         self.forecaster: str | None = None
         self.map = MapState(["truth", "estimate"])
@@ -107,6 +106,10 @@ class Session:
             self.choose(files=left)
         elif was_open:
             self.open(Choice(uploads.paths[-1:]))
+
+    @property
+    def protection(self) -> Protection:
+        return Protection(epsilon=self.epsilon)
 
     @property
     def uploaded(self) -> bool:
@@ -133,16 +136,14 @@ class Session:
             "source", choice.origin, lambda: open_source(choice.rows, choice.reading, guess=True), "Opening…"
         )
 
-    def inspection(self) -> Inspection:
-        source, choice = self.source(), self.choice
-        key = choice.origin, choice.timezone
-        return remember("inspection", key, lambda: source.inspect(choice.timezone), "Reading the rows…")
+    def inspection(self, timezone: str = "") -> Inspection:
+        source, zone = self.source(), timezone or self.choice.timezone
+        return remember(
+            f"inspection {zone}", self.choice.origin, lambda: source.inspect(zone), "Reading the rows…"
+        )
 
     def suggested_area(self) -> Bounds:
-        bounds = self.inspection().bounds if self.choice.files else DEMO_BOUNDS
-        if bounds is None:
-            raise VeilgridError("No row has a usable place and time. Check the columns and the skipped rows.")
-        return bounds
+        return previews.suggested_area(self.inspection()) if self.choice.files else DEMO_BOUNDS
 
     def grid(self) -> Grid:
         if self.choice.bounds:
@@ -150,24 +151,19 @@ class Session:
         return Grid(*(self.choice.bounds or self.suggested_area()), self.choice.side)
 
     def periods(self) -> Periods:
-        choice, found = self.choice, self.inspection()
-        if found.start is None or found.end is None:
-            return Periods.single(timezone=choice.timezone)
-        if choice.start and choice.end:
-            return Periods.parse(choice.start, choice.end, choice.period, choice.timezone)
-        return suggest_periods(found.start, found.end, choice.period, choice.timezone, choice.start)
+        source, found = self.source(), self.inspection()
+        span = {name: getattr(self.choice, name) for name in ("start", "end", "period", "timezone")}
+        return remember(
+            "periods", (self.choice.origin, span), lambda: previews.preview_periods(source, found, **span)
+        )
 
     def dataset(self) -> Dataset:
         def read() -> Dataset:
-            dataset = Dataset.read(self.source(), self.grid(), self.periods())
-            self.map.period = dataset.showcase
+            dataset = Dataset.read(self.source(), self.grid(), self.periods(), self.choice.name)
+            self.map.period = dataset.opening_period(self.protection)
             return dataset
 
         return remember("dataset", self.choice, read, "Counting the rows…")
-
-    def simulation(self) -> Simulation:
-        key = self.dataset(), self.history_epsilon, self.forecaster
-        return remember("simulation", key, lambda: Simulation(key[0], create_method, *key[1:]))
 
     def ground(self) -> Ground:
         dataset = self.dataset()
@@ -204,12 +200,13 @@ def explain_reading(session: Session, error: VeilgridError) -> None:
     answers = [
         part
         for part in error.sentence.parts
-        if isinstance(part, Option) and part.name in ("date_order", "point_order") and part.value
+        if isinstance(part, Option) and part.name in ("date_order", "point_order", "period") and part.value
     ]
     say(error, "warning" if answers else "error")
     with st.container(horizontal=True):
         for answer in answers:
-            st.button(as_choice(answer), on_click=session.read_with, kwargs={answer.name: answer.value})
+            keep = session.choose if answer.name == "period" else session.read_with
+            st.button(as_choice(answer), on_click=keep, kwargs={answer.name: answer.value})
 
 
 def _stamp(patterns: tuple[str, ...]) -> Hashable:

@@ -205,20 +205,6 @@ def tabs(key: str, *names: str, first: int = 0) -> str:
     return str(st.segmented_control("Show", names, default=names[first], required=True, key=key, **options))
 
 
-def span_choice(periods: int, key: str) -> int:
-    """How many of the latest periods to go through."""
-    spans = [*(span for span in (72, 168, 336, 672) if span < periods), periods]
-    return st.selectbox(
-        "Periods",
-        spans,
-        min(3, len(spans) - 1),  # enough to get past the warm-up
-        lambda span: f"All {span:,}" if span == periods else f"The last {span:,}",
-        key=f"{key} {periods}",
-        help="Forecasts start cold and improve as they go, so more periods are fairer to them, and slower.",
-        persist_state="session",
-    )
-
-
 def chart_when_done(task: Task[Any], chart: Callable[[Any], Any], height: int) -> None:
     """A progress bar, and then a chart of the task's result."""
 

@@ -39,6 +39,8 @@ LABELS = {
     "person": "Column of people's ids",
     "max_per_period": "Cap: most rows a person a period",
     "allow_empty": "Release empty periods: there really were no rows",
+    "again": "Release them again, with rows that came late",
+    "no_count": "No column is a count",
     "ledger": "Shared ledger",
     "window": "Window",
     "window_budget": "Most ε in any window",
@@ -77,8 +79,12 @@ def as_control(option: Option) -> str:
     return f"“{LABELS[option.name]}” set to {as_choice(option)}"
 
 
+def clock(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M}"
+
+
 def as_choice(option: Option) -> str:
     """An option's value as its control shows it."""
     if isinstance(option.value, datetime):
-        return f"{option.value:%Y-%m-%d %H:%M}"
+        return clock(option.value)
     return CHOICES.get(option.name, {}).get(str(option.value), str(option.value))

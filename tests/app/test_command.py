@@ -40,6 +40,21 @@ def test_mistakes_are_refused_before_a_server_starts(started, arguments, cause):
     assert result.exit_code == 1 and cause in result.stderr and not started
 
 
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda whole: whole[:60] + (99).to_bytes(4) + whole[64:], "Upgrade"),
+        (lambda whole: whole[:5000], "damaged"),
+        (lambda whole: whole[:80], "damaged"),
+        (lambda whole: whole[:100] + bytes(len(whole) - 100), "damaged"),
+    ],
+)
+def test_a_store_that_cannot_be_read_is_not_taken_for_rows(started, tmp_path, spoil, cause):
+    (tmp_path / "s").write_bytes(spoil((ROOT / "tests/stores/version_1.store").read_bytes()))
+    result = CliRunner().invoke(main, ["app", str(tmp_path / "s")])
+    assert result.exit_code == 1 and cause in result.stderr and not started
+
+
 @pytest.mark.parametrize(("entry", "absent"), [("app", "torch"), ("viewer", "veilgrid.ui.session")])
 def test_entry_points_load_no_more_than_they_need(entry, absent):
     check = f"import sys, veilgrid.{entry}; assert {absent!r} not in sys.modules"

@@ -1,34 +1,137 @@
 """The Publish page, as a user meets it in Chromium."""
 
+import re
+
 import pandas as pd
+import shapely
 from browsing import expect
+from page_support import upload
 
 import veilgrid
 
+AREA = {"West": 1.9, "South": 47.9, "East": 2.1, "North": 48.1}
 
-def test_publish_needs_a_unit_and_a_confirmation_and_keeps_a_ledger(app, visit, folder):
-    user = visit(f"{app}/publish")
-    expect(user.page.get_by_text("Choose what is protected")).to_be_visible()
-    user.page.get_by_text("Each person").click()
+
+def text(user, words):
+    return user.page.get_by_text(words)
+
+
+def fill(user, fields):
+    for label, value in fields.items():
+        user.fill(label, value)
+        user.idle()
+
+
+def publish(user, periods):
+    expect(user.page.get_by_role("button", name=f"Publish {periods}")).to_be_disabled()
+    user.idle()
+    text(user, "These choices may be public").click()
+    user.press(f"Publish {periods}")
+    expect(text(user, f"Published {periods}.")).to_be_visible()
+    user.idle()
+    expect(user.page.get_by_role("alert")).to_have_count(0)
+
+
+def begun(trips, path, end):
+    span = {"start": "2024-03-04", "end": f"2024-03-04T{end}"}
+    veilgrid.publish(trips, path, bounds=tuple(AREA.values()), grid=32, epsilon=2, unit="row", **span)
+    return path
+
+
+def test_a_first_run_takes_the_users_own_area_and_span(app, visit, folder):
+    user = visit(f"{app}/data")
+    user.fill("East", 2.05)  # a nudged suggestion
+    user.settle()
+    user.go("Publish")
+    for label in (*AREA, "From", "Up to"):
+        expect(user.page.get_by_label(label, exact=True)).to_have_value("")
+    text(user, "Each person").click()
     user.choose("Column of people's ids", "user")
-    expect(user.page.get_by_text("A low cap drops rows")).to_be_visible()
-    expect(user.page.get_by_text("ε = 12 for a person present in every period released (24)")).to_be_visible()
-    expect(user.page.get_by_role("button", name="Publish 24 periods")).to_be_disabled()
-    user.page.get_by_text("These choices may be public").click()
-    user.press("Publish 24 periods")
-    expect(user.page.get_by_text("Published 24 periods.")).to_be_visible()
-    expect(user.page.get_by_text("Spent: ε = 12 over 24 periods")).to_be_visible()
+    expect(text(user, "A low cap drops rows")).to_be_visible()
+    user.settle()
+    user.draw((0.4, 0.3), (0.6, 0.7))
+    fill(user, {"From": "2024-03-04 18:00", "Up to": "2024-03-06"})
+    expect(user.page.get_by_role("alert")).to_contain_text("“Up to”")
     expect(user.page.get_by_role("button", name="Publish")).to_have_count(0)
+    user.fill("Up to", "2024-03-04 22:00")
+    expect(user.page.locator(".vg-facts").last).to_contain_text(re.compile("by user.*Forecaster ?Tree"))
+    drawn = tuple(float(user.page.get_by_label(edge).input_value()) for edge in AREA)
+    publish(user, "4 periods")
+    expect(text(user, "Spent: ε = 2 over 4 periods")).to_be_visible()
+    expect(text(user, "Already released")).to_contain_text("4 periods")
+    expect(text(user, "ε = 2 for a person present in every period released (4)")).to_be_visible()
     store = veilgrid.open_store(folder / "trips.veilgrid")
-    assert (store.parameters.epsilon, store.parameters.max_per_period) == (0.5, 2)
-    assert len(pd.read_csv(user.download("CSV"))) == store.periods().regions.sum()
+    assert store.grid.bounds == drawn and store.parameters.protection.max_per_period == 2
+    user.fill("Up to", "2024-03-04 23:00")
+    expect(user.page.get_by_role("button", name="Publish 1 period")).to_be_visible()
+    expect(text(user, "Published")).to_have_count(0)
 
 
-def test_publish_adds_only_the_periods_that_a_store_lacks(app, visit, trips, folder):
-    path, span = folder / "begun.veilgrid", {"start": "2024-03-04", "end": "2024-03-04T21:00"}
-    veilgrid.publish(trips, path, bounds=(1.9, 47.9, 2.1, 48.1), grid=32, epsilon=2, unit="row", **span)
+def test_one_added_row_changes_nothing_in_the_store_but_noise(app, visit, trips, tmp_path):
+    """The row lies far off, later than all others, and is the only one that shows the order of dates."""
+    rows = trips.iloc[::10].assign(time=trips.time.dt.strftime("%m/%d/%Y %H:%M"))
+    added = pd.DataFrame([{"time": "03/14/2024 10:00", "lon": 2.3, "lat": 48.2, "user": 1}])
+    boundary, stored = tmp_path / "city.geojson", []
+    boundary.write_text(shapely.to_geojson(shapely.box(*AREA.values())))
+    for name, table in (("without", rows), ("with", pd.concat([rows, added]))):
+        (tmp_path / name).mkdir()
+        table.to_csv(tmp_path / name / "rows.csv", index=False)
+        user = visit(f"{app}/data")
+        user.fill("Path", tmp_path / name / "rows.csv")
+        expect(text(user, "03/04/2024")).to_be_visible()
+        user.go("Publish")
+        if name == "without":
+            user.press("Month first")
+        user.fill("Store", tmp_path / name / "s.veilgrid")
+        text(user, "Each row").click()
+        text(user, "Boundary").last.click()
+        upload(user, boundary)
+        expect(user.page.get_by_label("West")).to_have_value("1.9")
+        fill(user, {"From": "2024-03-04 08:00", "Up to": "2024-03-04 10:00"})
+        if name == "with":  # the preview's guess is not carried over
+            user.press("Month first")
+        publish(user, "2 periods")
+        store = veilgrid.open_store(tmp_path / name / "s.veilgrid")
+        periods = store.periods()[["start", "end"]].to_dict()
+        stored.append((store.parameters, store.run_defaults, store.support.tobytes(), periods))
+        assert str(tmp_path).encode() not in store.path.read_bytes()
+    assert stored[0] == stored[1]
+
+
+def test_a_gap_is_announced_exported_across_and_filled(app, visit, trips, tmp_path):
     user = visit(f"{app}/publish")
-    user.fill("Store", path)
-    user.page.get_by_text("These choices may be public").click()
-    user.press("Publish 3 periods")
-    expect(user.page.get_by_text("Spent: ε = 48 over 24 periods")).to_be_visible()
+    user.fill("Store", begun(trips, tmp_path / "gap.veilgrid", "03:00"))
+    expect(text(user, "This store runs from")).to_be_visible()
+    fill(user, {"From": "2024-03-04 05:00", "Up to": "2024-03-04 07:00"})
+    expect(text(user, "This leaves a gap from 2024-03-04 03:00 to 2024-03-04 05:00")).to_be_visible()
+    publish(user, "2 periods")
+    for count in (4, 1, 4):
+        user.page.get_by_label("Latest periods to export").fill(str(count))
+        assert pd.read_csv(user.download("CSV")).start.nunique() == count
+    user.press("Fill the gap")
+    publish(user, "2 periods")
+    expect(text(user, "Spent: ε = 14 over 7 periods")).to_be_visible()
+    expect(text(user, "Fill the gap")).to_have_count(0)
+
+
+def test_released_periods_are_drawn_again_only_when_asked(app, visit, trips, tmp_path):
+    user = visit(f"{app}/publish")
+    user.fill("Store", begun(trips, tmp_path / "late.veilgrid", "03:00"))
+    expect(text(user, "This store runs from")).to_be_visible()
+    fill(user, {"From": "2024-03-04 01:00", "Up to": "2024-03-04 04:00"})
+    expect(text(user, "Already released")).to_contain_text("2 periods")
+    expect(text(user, "ε = 2, which brings the ledger to 8")).to_be_visible()
+    text(user, "Release them again").click()
+    expect(text(user, "ε = 6, which brings the ledger to 12")).to_be_visible()
+    publish(user, "3 periods")
+    expect(text(user, "Spent: ε = 12 over 4 periods")).to_be_visible()
+    expect(user.page.get_by_role("checkbox", name="Release them again")).not_to_be_checked()
+
+
+def test_a_visitor_publishes_the_demo_to_a_store_of_their_own(app, visit, folder):
+    user = visit(f"{app}/publish", token=None)
+    text(user, "Each row").click()
+    user.fill("Up to", "2024-03-04 02:00")
+    publish(user, "2 periods")
+    assert len(veilgrid.open_store(user.download("Download the store")).periods()) == 2
+    assert not list(folder.glob("synthetic*")) and "/veilgrid-" not in user.page.inner_text("body")

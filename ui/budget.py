@@ -1,0 +1,84 @@
+"""The controls for what a new store protects and may spend. Each gives options of `veilgrid.publish`."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+import veilgrid
+from veilgrid.ui import charts
+from veilgrid.ui.access import is_holder
+from veilgrid.ui.session import Session
+from veilgrid.ui.widgets import messages, raw_badge, remember
+from veilgrid.ui.wording import CHOICES, LABELS
+
+KEPT: dict[str, Any] = {"persist_state": "session"}
+
+
+def protection_choices(session: Session) -> dict[str, Any] | None:
+    """None until the user has said what is protected."""
+    unit = st.radio(
+        f"**{LABELS['unit']}**",
+        CHOICES["unit"],
+        None,
+        CHOICES["unit"].__getitem__,
+        key="unit",
+        captions=["Right when nobody has more than a few rows.", "Needs ids. Costs more noise."],
+        horizontal=True,
+        **KEPT,
+    )
+    return {"unit": unit} if unit == "row" else _person(session) if unit else None
+
+
+def _person(session: Session) -> dict[str, Any] | None:
+    ids = {column: column for column in session.source().columns}
+    with st.container(horizontal=True, wrap=False):
+        key = f"person {session.choice.name}"
+        person = st.selectbox(LABELS["person"], ids, None, ids.__getitem__, key=key, **KEPT)
+        cap = st.number_input(LABELS["max_per_period"], 1, 1000, 2, key="cap", **KEPT)
+    if not person:
+        return None
+    with st.container(), messages():
+        _weigh_caps(session, person, cap)
+    return {"person": person, "max_per_period": cap}
+
+
+def _weigh_caps(session: Session, person: str, cap: int) -> None:
+    choice = session.choice
+
+    def weigh() -> pd.DataFrame:
+        previewed = ("reading", "start", "end", "period", "timezone")
+        options = {name: getattr(choice, name) for name in previewed} | {"bounds": session.grid().bounds}
+        return veilgrid.preview_caps(choice.rows, person=person, epsilon=session.epsilon, **options)
+
+    table = remember("caps", (choice, person, session.epsilon), weigh, "Counting each person's rows…")
+    best = table.cap.iloc[table.error.argmin()]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(
+            f"A low cap drops rows, and a high one adds noise. Here {best} errs least.", width="content"
+        )
+        raw_badge()
+    st.altair_chart(charts.caps(table, cap), height=170, width="stretch")
+
+
+def limit_choices() -> dict[str, Any]:
+    most = partial(
+        st.number_input, min_value=0.0001, value=None, step=1.0, format="%g", placeholder="no limit"
+    )
+    with st.expander("Limits on total spending"):
+        with st.container(horizontal=True, wrap=False):
+            limits = {
+                name: most(LABELS[name], key=name, **KEPT) for name in ("lifetime_budget", "window_budget")
+            }
+            window = st.text_input(LABELS["window"], "24h", key="window", **KEPT)
+        ledger = is_holder() and st.text_input(
+            LABELS["ledger"],
+            key="ledger",
+            placeholder="a path that other stores of this data use too",
+            **KEPT,
+        )
+    return limits | {
+        "window": window if limits["window_budget"] else None,
+        "ledger": (ledger or "").strip() or None,
+    }
