@@ -18,7 +18,7 @@ from veilgrid.core.space.grid import Grid
 from veilgrid.core.space.workload import QUERY_SIDES
 from veilgrid.core.viewing.task import Task
 from veilgrid.ui.downloads import download_button
-from veilgrid.ui.epsilon import EPSILONS, protection
+from veilgrid.ui.epsilon import EPSILONS
 from veilgrid.ui.preview_charts import show_errors
 from veilgrid.ui.preview_widgets import small_print, span_choice
 from veilgrid.ui.session import Session, with_data
@@ -115,7 +115,7 @@ def _settings(session: Session, reverse: bool) -> _Settings:
             **_KEPT,
         )
     return _Settings(
-        frozenset(map(protection(session).at, epsilons or PAPER_EPSILONS)),
+        frozenset(map(session.protection.at, epsilons or PAPER_EPSILONS)),
         Protocol(max_periods=span, repeats=repeats),
         tuple(name for name in METHODS if name in chosen),
         previews.model_of(session.forecaster),

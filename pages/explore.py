@@ -13,7 +13,7 @@ from veilgrid.core.preview.panels import CHOICES, panel
 from veilgrid.core.preview.simulation import Simulation, Trial
 from veilgrid.models import FORECASTERS
 from veilgrid.ui.answers import show_answers
-from veilgrid.ui.epsilon import epsilon_slider, meaning, protection
+from veilgrid.ui.epsilon import epsilon_slider, meaning
 from veilgrid.ui.map import Timeline, show_map
 from veilgrid.ui.session import with_data
 from veilgrid.ui.shape_tools import shape_tools
@@ -35,7 +35,7 @@ def page() -> None:
     key = dataset, previews.model_of(session.forecaster)
     simulation = remember("simulation", key, lambda: previews.simulation(*key))
     shown = Trial(
-        Veilgrid.name, min(state.period, len(dataset.periods) - 1), protection(session), session.draw
+        Veilgrid.name, min(state.period, len(dataset.periods) - 1), session.protection, session.draw
     )
     on_maps = [shown._replace(method=view) for view in state.views if view in CHOICES["Other methods"]]
     methods = METHODS if state.shapes.selected else [trial.method for trial in on_maps]

@@ -12,7 +12,7 @@ from veilgrid.core.preview.training import CHOICES, Run, Training, TrainingPlan
 from veilgrid.core.wording import counted
 from veilgrid.models import FORECASTERS
 from veilgrid.ui import preview_charts
-from veilgrid.ui.epsilon import epsilon_choice, protection
+from veilgrid.ui.epsilon import epsilon_choice
 from veilgrid.ui.map import MapState, Timeline, show_map
 from veilgrid.ui.preview_widgets import small_print, span_choice
 from veilgrid.ui.session import Session, with_data
@@ -44,7 +44,7 @@ def page() -> None:
         )
         epsilon_choice(session)
         plan = TrainingPlan(
-            model, method, protection(session), span_choice(len(training.dataset.periods), "training span")
+            model, method, session.protection, span_choice(len(training.dataset.periods), "training span")
         )
         running = bool(training.task and training.task.running) or training.task is None
         st.button(

@@ -25,10 +25,6 @@ def epsilon_slider(session: Session) -> None:
     )
 
 
-def protection(session: Session) -> Protection:
-    return Protection(epsilon=session.epsilon)
-
-
 def meaning(protection: Protection) -> str:
     certainty = 100 / (1 + math.exp(-protection.epsilon))
     sure = (

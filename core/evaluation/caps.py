@@ -18,10 +18,6 @@ PREVIEW_NOTICE = (
 _BLOCKS = 4  # a side
 
 
-def preview_caps(points: Points, epsilon: float) -> pd.DataFrame:
-    return weigh_caps(points, Protection(epsilon=epsilon))
-
-
 def weigh_caps(points: Points, protection: Protection) -> pd.DataFrame:
     """A row for each cap, up to the first that drops nothing.
 

@@ -1,12 +1,10 @@
 """The rows that a preview works on, and the choices that select them."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from veilgrid.core.arrays import Ints
 from veilgrid.core.errors import VeilgridError
@@ -15,7 +13,7 @@ from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading import Source
 from veilgrid.core.reading.counts import Counts, Points
 from veilgrid.core.space.grid import Grid
-from veilgrid.core.time.periods import Periods, parse_length, parse_time
+from veilgrid.core.time.periods import Periods
 from veilgrid.core.viewing.views import Scale
 from veilgrid.core.wording import counted
 
@@ -32,7 +30,7 @@ class Dataset:
 
     points: Points
     counts: Counts
-    name: str = ""
+    name: str
 
     @classmethod
     def read(
@@ -40,7 +38,7 @@ class Dataset:
         source: Source,
         grid: Grid,
         periods: Periods,
-        name: str = "",
+        name: str,
         protection: Protection | None = None,
     ) -> "Dataset":
         points = source.points(grid, periods)
@@ -81,10 +79,6 @@ class Dataset:
         candidates = warm[:_OPENING_CHOICES] if len(warm) else busy[-_OPENING_CHOICES:]
         return int(candidates[self.volume[candidates].argmax()])
 
-    @property
-    def showcase(self) -> int:
-        return self.opening_period(Protection(epsilon=0.5))
-
     def subject(self, periods: range) -> "Subject":
         timed = len(self.periods) > 1
         return Subject(self.name, self.grid, self.periods[periods.start : periods.stop] if timed else None)
@@ -109,17 +103,6 @@ class Subject(NamedTuple):
         if self.periods is None:
             return where
         return where | {"start": self.periods.start.isoformat(), "end": self.periods.end.isoformat()}
-
-
-def suggest_periods(
-    first: pd.Timestamp, last: pd.Timestamp, period: str, timezone: str, start: datetime | None = None
-) -> Periods:
-    length = parse_length(period)
-    begin = pd.Timestamp(start or first.tz_localize(None).normalize())
-    count = np.clip((last.tz_localize(None) - begin) // length + 1, 1, MAX_PERIODS)
-    return Periods(parse_time(begin, timezone), parse_time(begin + count * length, timezone), length)[
-        :MAX_PERIODS
-    ]
 
 
 def surroundings(suggested: Grid, chosen: Grid) -> Grid:

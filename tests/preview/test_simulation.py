@@ -83,7 +83,7 @@ def test_true_counts_come_from_the_points_and_answers_near_them(simulation, trip
 def test_shapes_count_across_the_antimeridian():
     rows = pd.DataFrame({"lon": [179.2, 179.8, -179.7, -179.1], "lat": 0.1})
     grid = Grid(179, -1, -179, 1, 16)
-    dataset = Dataset.read(open_source(rows), grid, Periods.single())
+    dataset = Dataset.read(open_source(rows), grid, Periods.single(), "rows")
     for shape in (rectangle(179.5, 0, -179.5, 1), polygon([[179.5, 0], [180.5, 0], [180, 1]])):
         assert true_counts(LaidShape(grid, shape), dataset.points, range(1)).tolist() == [2]
 
