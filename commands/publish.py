@@ -111,9 +111,7 @@ def _report(done: Publication) -> list[str]:
 
 def _preview(files: list[str], options: dict[str, Any]) -> None:
     asked = {
-        name: options[name]
-        for name in ("bounds", "start", "end", "epsilon", "period", "timezone", "reading")
-        if options[name] is not None
+        name: options[name] for name in ("bounds", "start", "end", "epsilon", "period", "timezone", "reading")
     }
     table = veilgrid.preview_caps(files, person=options["reading"].person, **asked)
     shares = dict.fromkeys(["rows_dropped", "people_capped"], "{:.1%}".format)

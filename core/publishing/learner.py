@@ -8,6 +8,7 @@ from veilgrid.core.estimation.forecast import Evidence, Forecaster, Setting
 from veilgrid.core.methods.base import CreateMethod, Method
 from veilgrid.core.privacy.noise import Curator
 from veilgrid.core.progress import Progress
+from veilgrid.core.space.sites import Sites
 from veilgrid.core.store.contents import Contents, Identity, PackedRelease
 from veilgrid.core.store.packing import (
     pack_measurements,
@@ -45,13 +46,17 @@ class Learner:
         assert self._method.forecaster
         return self._method.forecaster
 
-    def release(self, span: Span, curator: Curator) -> PackedRelease:
+    def release(self, span: Span, curator: Curator, sites: Sites | None) -> PackedRelease:
         self._catch_up(span.start)
+        self._method.use_sites(sites)
         release = self._method.step(self._clock(span.start), curator, learn=not self._in_outage(span))
         self._learnt_until = span.end
         assert release.measurements
         belief = release.belief.to_bytes() if release.belief else None
-        return PackedRelease(span, len(release.partition), pack_measurements(release.measurements), belief)
+        measurements = pack_measurements(release.measurements)
+        return PackedRelease(
+            span, len(release.partition), measurements, belief, sites.to_bytes() if sites else None
+        )
 
     def save(self) -> None:
         """After a gap is filled, the state that has seen the later periods is the one worth keeping."""
@@ -65,6 +70,8 @@ class Learner:
         for done, start in enumerate(starts, 1):
             earlier = self._contents.release(start)
             if not self._in_outage(earlier.span):
+                grid = self._parameters.grid
+                self._method.use_sites(Sites.from_bytes(earlier.sites, grid) if earlier.sites else None)
                 self._method.relearn(self._clock(start), unpack_measurements(earlier.measurements))
             self._progress("Relearning from the store", done, len(starts))
 

@@ -21,6 +21,7 @@ _DAY = 86_400
 _COMPARED = 28  # stretches like the silent one
 _QUIET_SHARE = 0.1  # under a seventh, so that a weekly closing counts as usual
 _TOO_MANY_TO_MISS = 8  # where so many rows are expected, chance gives none once in 3,000 times
+_ENOUGH_TO_JUDGE = 30  # fewer rows may bunch in a part of their period for any reason
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,26 +45,24 @@ class Coverage:
                 f"No row lies in the area from {self._span.describe(self._timezone)}.{reasons}",
                 Sentence("Check the file, the bounds and the time zone"),
             )
-        if getattr(self.counts, "first", None) is not None:
+        if self.counts.first is not None:
             self._require_the_end()
             self._require_the_start(new_store)
 
     def _require_the_end(self) -> None:
         last_filled = max(span for span, rows in self.kept.items() if rows)
+        # Empty last periods count even where the files go on later, since one stray date is enough for that.
         silence = Span(min(self._file.end, last_filled.end), self._span.end)
-        # Where the file goes on later, only a whole period without rows can be told from a quiet moment.
         if self._is_slight(silence):
             return
         empty, partial = self._periods_in(silence)
-        usual = self._usual_rows(silence, -_DAY)
-        if usual is None and empty:
+        usual = self._usual_on_other_days(silence, -1)
+        if usual is not None:
+            missing = _is_too_quiet(silence, usual)
+        elif empty:
             missing = self._file.end < silence.end
         else:
-            # With no other day to go by, the evening of a long period may well be closing time.
-            evening = self.counts.periods.length.on_clock and 2 * _seconds(silence) < _seconds(last_filled)
-            if usual is None and not evening:
-                usual = self._usual_rows(silence, -_seconds(silence))
-            missing = _is_too_quiet(silence, usual)
+            missing = self._is_cut_short(last_filled, silence)
         if missing:
             complete = last_filled.start if partial else last_filled.end
             end_there = Sentence("Stop at the last full period with ", Option("end", self._iso(complete)))
@@ -73,12 +72,20 @@ class Coverage:
                 end_there if complete > self._span.start else Sentence("Wait for the rest of the rows"),
             )
 
+    def _is_cut_short(self, period: Span, silence: Span) -> bool:
+        """For files with no other day to go by."""
+        if self.counts.periods.length.on_clock and 2 * _seconds(silence) < _seconds(period):
+            return False  # it may well be closing time
+        if (just_before := self._usual_rows(silence, -_seconds(silence))) is not None:
+            return _is_too_quiet(silence, just_before)
+        return _seconds(self._file) > 0 and self.kept[period] >= _ENOUGH_TO_JUDGE
+
     def _require_the_start(self, new_store: bool) -> None:
         silence = Span(self._span.start, self._file.start)
         if self._is_slight(silence):
             return
         empty, partial = self._periods_in(silence)
-        usual = self._usual_rows(silence, _DAY)
+        usual = self._usual_on_other_days(silence, 1)
         midnight = second_of(self._clock(silence.end).normalize(), self._timezone)
         if usual is None and not (new_store and silence.start >= midnight):
             usual = empty * sum(self.kept.values()) / (len(self.kept) - empty)
@@ -93,16 +100,20 @@ class Coverage:
                 remedy,
             )
 
-    def _usual_rows(self, silence: Span, step: int) -> float | None:
+    def _usual_on_other_days(self, silence: Span, direction: int) -> float | None:
+        weekly = self._usual_rows(silence, 7 * _DAY * direction, at_least=2)
+        return self._usual_rows(silence, _DAY * direction) if weekly is None else weekly
+
+    def _usual_rows(self, silence: Span, step: int, at_least: int = 1) -> float | None:
         """The rows that the same stretch holds when it is quiet, whole steps away on the clock.
 
-        None where the files hold no such stretch.
+        None where the files hold too few such stretches.
         """
         nearest = math.ceil(_seconds(silence) / abs(step))
         # One step more than is compared, to see how far the rows really reach: one stray date proves nothing.
         shifted = [self._shifted(silence, step * steps) for steps in range(nearest, nearest + _COMPARED + 1)]
         inside = [span for span in shifted[:-1] if self._file.holds(span)]
-        if not inside:
+        if len(inside) < at_least:
             return None
         edges = np.unique(shifted[: len(inside) + 1])
         periods = Periods.between(
@@ -111,11 +122,12 @@ class Coverage:
         running = np.append(0, self.recount(periods).cumsum())
         before, through = running[edges.searchsorted(inside)].T
         rows = (through - before)[through > 0 if step < 0 else before < running[-1]]
-        return float(np.quantile(rows, _QUIET_SHARE, method="lower")) if len(rows) else None
+        return float(np.quantile(rows, _QUIET_SHARE, method="lower")) if len(rows) >= at_least else None
 
     def _shifted(self, span: Span, seconds: int) -> Span:
-        """Without its first second, which holds the row that a regular feed sends before each silence."""
-        clocks = (self._clock(edge) + pd.Timedelta(seconds=seconds) for edge in (span.start + 1, span.end))
+        # An exact time's own second is left out: a regular feed has a row there before every silence.
+        edges = span.start + (not self.counts.precision), span.end
+        clocks = (self._clock(edge) + pd.Timedelta(seconds=seconds) for edge in edges)
         return Span(*sorted(second_of(clock, self._timezone) for clock in clocks))
 
     def _is_slight(self, silence: Span) -> bool:

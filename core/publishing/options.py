@@ -129,7 +129,7 @@ class PublishOptions:
             protection=Protection(
                 epsilon=float(self.epsilon),
                 max_per_period=self.max_per_period,
-                tallied=bool(getattr(self.reading, "count", None)),
+                tallied=bool(self.reading.count),
             ),
             method=method,
             forecaster=self.forecaster or str(PUBLISHABLE[method].default_forecaster),

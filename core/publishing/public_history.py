@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.publishing.options import PublishOptions
+from veilgrid.core.publishing.support import Siting
 from veilgrid.core.reading import ReadOptions, Source, columns_of, open_source
 from veilgrid.core.store.packing import pack_raster
 from veilgrid.core.store.parameters import Parameters
@@ -14,7 +15,7 @@ from veilgrid.core.wording import Option
 
 
 def read_public_history(
-    options: PublishOptions, parameters: Parameters, reading: ReadOptions, store: Store | None
+    options: PublishOptions, parameters: Parameters, reading: ReadOptions, store: Store | None, siting: Siting
 ) -> list[tuple[int, int, bytes]]:
     """Each period's start, end and packed counts, for a store that is being created."""
     if options.public_history is None:
@@ -30,7 +31,7 @@ def read_public_history(
     source = _open(options, reading)
     periods = _periods(source, options, parameters)
     cap = parameters.protection.max_per_period if source.options.person else None
-    counts = source.count(parameters.grid, periods, cap)
+    counts = source.count(parameters.grid, periods, cap, snap=siting.snap)
     if not counts.totals().any():
         raise VeilgridError("No row of the public history lies in the area and its span.")
     edges = to_seconds(periods.edges).tolist()

@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,10 +22,11 @@ from veilgrid.core.publishing.missing_rows import Coverage
 from veilgrid.core.publishing.options import NOW, PublishOptions, changed
 from veilgrid.core.publishing.public_history import read_public_history
 from veilgrid.core.publishing.schedule import schedule
-from veilgrid.core.publishing.support import build_support
+from veilgrid.core.publishing.support import build_support, lay_sites
 from veilgrid.core.publishing.writer import CreatedMeanwhile, Writer
 from veilgrid.core.reading import ReadOptions, Source
 from veilgrid.core.reading.counts import Counts
+from veilgrid.core.reading.rows import Problem
 from veilgrid.core.store.contents import Identity, RunDefaults
 from veilgrid.core.store.guarantee import describe_guarantee
 from veilgrid.core.store.parameters import Parameters
@@ -35,7 +36,6 @@ from veilgrid.core.time.periods import DEFAULT_TIMEZONE
 from veilgrid.core.time.spans import Span, gaps_between, spans_of
 from veilgrid.core.wording import Option
 
-OFF_THE_MAP = "outside the boundary, in water or at no station"
 Times = tuple[pd.Timestamp, pd.Timestamp]
 
 
@@ -93,6 +93,9 @@ class Run:
         with open_rows(data, options.read_options, store) as opened:
             self._identity = _identity(store, options, opened.source)
             self._parameters = self._identity.parameters
+            latest = store.latest_sites() if store else None
+            grid, support = self._parameters.grid, self._identity.support
+            self._siting = lay_sites(grid, support, opened.source, options.stations, latest)
             self._reading = ReadOptions.from_json(opened.reading)
             self._writer = self._make_writer(opened)
             grace = Length.parse_delay(self._writer.defaults.grace)
@@ -165,20 +168,18 @@ class Run:
             ),
             limits=options.limits,
             outages=[Span.parse(outage, parameters.timezone) for outage in options.outages],
-            history=read_public_history(options, parameters, opened.source.options, store),
+            history=read_public_history(options, parameters, opened.source.options, store, self._siting),
+            sites=self._siting.sites,
         )
 
     def _read(self, source: Source) -> "_Rasters":
         options, parameters, periods = self._options, self._parameters, self._schedule.periods
         assert periods
-        counts = source.count(parameters.grid, periods, parameters.protection.max_per_period, options.engine)
-        if (
-            options.end == NOW
-            and getattr(counts, "has_clock_times", False)
-            and not self._writer.defaults.timezone_stated
-        ):
+        cap, snap = parameters.protection.max_per_period, self._siting.snap
+        counts = source.count(parameters.grid, periods, cap, options.engine, snap=snap)
+        if options.end == NOW and counts.has_clock_times and not self._writer.defaults.timezone_stated:
             raise _unstated_zone(new_store=self._store is None)
-        rasters = _Rasters(counts, self._identity.support)
+        rasters = _Rasters(counts, None if snap else self._identity.support)
         kept, self._skipped = rasters.tally(list(self._schedule.due))
         outages = self._writer.outages
         if self._store and not options.again:
@@ -187,11 +188,12 @@ class Run:
         kept = {span: rows for span, rows in kept.items() if not any(gap.holds(span) for gap in outages)}
         self._empty = Counter(kept.values())[0]
         if not options.allow_empty:
+            exact = replace(source, precision=pd.Timedelta(0))  # dates alone may be compared over any stretch
             Coverage(
                 counts=counts,
                 kept=kept,
                 outages=outages,
-                recount=lambda others: source.count(parameters.grid, others, None, options.engine).totals(),
+                recount=lambda others: exact.count(parameters.grid, others, None, options.engine).totals(),
             ).require_rows(self._skipped, new_store=self._store is None)
         return rasters
 
@@ -222,7 +224,7 @@ class _Rasters:
         read = {span: int(totals[self._index[span]]) for span in spans}
         kept = read if self._support is None else {span: int(self[span].sum()) for span in spans}
         off_the_map = sum(read.values()) - sum(kept.values())
-        return kept, self._counts.skipped | ({OFF_THE_MAP: off_the_map} if off_the_map else {})
+        return kept, self._counts.skipped | ({Problem.OFF_THE_MAP.reason: off_the_map} if off_the_map else {})
 
 
 def _identity(store: Store | None, options: PublishOptions, source: Source) -> Identity:

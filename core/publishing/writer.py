@@ -13,6 +13,7 @@ from veilgrid.core.privacy.limits import Limits
 from veilgrid.core.privacy.noise import ReleaseCurator
 from veilgrid.core.progress import Progress
 from veilgrid.core.publishing.learner import Learner
+from veilgrid.core.space.sites import Sites
 from veilgrid.core.store.contents import Contents, Identity, RunDefaults
 from veilgrid.core.store.database import connect, connect_to_write, transaction
 from veilgrid.core.store.ledger import Account, Ledger
@@ -35,6 +36,7 @@ class Writer:
     identity: Identity
     defaults: RunDefaults
     limits: Limits
+    sites: Sites | None
     outages: list[Span]
     history: list[tuple[int, int, bytes]]
 
@@ -87,7 +89,7 @@ class Writer:
                     self._check(ledger, list(batch))
                     for done, (span, edition) in enumerate(batch.items(), at + 1):
                         curator = ReleaseCurator(raster(span), parameters.protection)
-                        contents.add(learner.release(span, curator), edition)
+                        contents.add(learner.release(span, curator, self.sites), edition)
                         progress("Publishing", done, len(due))
                     ledger.charge(self.account, batch)
                     learner.save()

@@ -58,12 +58,6 @@ class Length:
         """What to add to a clock time, to move it on by so many lengths."""
         return pd.DateOffset(months=count * self.months) if self.months else count * self.nominal
 
-    def total_seconds(self) -> float:
-        return self.nominal.total_seconds()
-
-    def __floordiv__(self, other: pd.Timedelta) -> int:
-        return self.nominal // other
-
     def __bool__(self) -> bool:
         return bool(self.minutes or self.months)
 

@@ -321,6 +321,28 @@ def test_counts_are_placed_at_the_stations(tmp_path, store):
     assert density[22, 11] > 20
 
 
+def test_a_store_keeps_the_zones_and_not_where_their_file_was(tmp_path, store):
+    zones = tmp_path / "a client's folder" / "zones.csv"
+    zones.parent.mkdir()
+    zones.write_text("code,lon,lat\n007,-30.05,44.96\nB,-29.95,45.04\n")
+    rows = pd.DataFrame({"time": ["2024-03-04 00:59", "2024-03-04 01:59"] * 3, "zone": ["7"] * 4 + ["B"] * 2})
+    publish(store, rows, "2024-03-04T01:00", epsilon=EXACT, reading=ReadOptions(zones=str(zones)))
+    zones.unlink()
+    append(store, "2024-03-04T02:00", rows)
+    assert not any(part in store.read_bytes() for part in (b"client", b"zones.csv", tmp_path.name.encode()))
+    halves = [(WEST, SOUTH, -30, NORTH), (-30, SOUTH, EAST, NORTH)]
+    assert veilgrid.query(store, halves, measurements_only=True).estimate.tolist() == [4, 2]
+    assert sql(store, "SELECT count(*) FROM sites") == [(1,)]
+
+
+def test_the_guarantee_says_what_a_row_is_where_lines_are_tallies(store):
+    publish(
+        store, rows_at(["2024-03-04 00:10"], people=30), epsilon=EXACT, reading=ReadOptions(count="people")
+    )
+    assert totals(store)[0] == 30
+    assert "one of the things tallied" in veilgrid.guarantee(store)["Protected"]
+
+
 def test_the_preview_gives_each_caps_bias_and_noise_and_writes_nothing(tmp_path):
     rows = rows_at(["2024-03-04 00:10"] * 6, user=[1, 1, 1, 1, 2, None])
     span = {"bounds": BOUNDS, "start": "2024-03-04", "end": "2024-03-05"}
