@@ -81,7 +81,7 @@ def _store_path(session: Session) -> Path:
             "machine, follow the link in the terminal that started the app.",
             "info",
         )
-        return Path(session.private_folder.name, name)
+        return session.private_folder.path / name
     usual = str(Path.cwd() / name)
     about = "The one file that holds the releases and their ledger. An existing store is added to."
     return Path(

@@ -7,6 +7,7 @@ import pandas as pd
 import streamlit as st
 
 import veilgrid
+from veilgrid.core.reading.options import FILE_AS_PERSON
 from veilgrid.ui import charts
 from veilgrid.ui.access import is_holder
 from veilgrid.ui.session import Session
@@ -33,6 +34,8 @@ def protection_choices(session: Session) -> dict[str, Any] | None:
 
 def _person(session: Session) -> dict[str, Any] | None:
     ids = {column: column for column in session.source().columns}
+    if session.choice.files:
+        ids[FILE_AS_PERSON] = "None: each file is one person"
     with st.container(horizontal=True, wrap=False):
         key = f"person {session.choice.name}"
         person = st.selectbox(LABELS["person"], ids, None, ids.__getitem__, key=key, **KEPT)

@@ -5,7 +5,8 @@ from typing import Any
 
 import streamlit as st
 
-from veilgrid.core.reading import ReadOptions, columns_of
+from veilgrid.api.inspecting import columns_of
+from veilgrid.core.reading import ReadOptions
 from veilgrid.core.reading.formats import SUFFIXES
 from veilgrid.core.wording import Sentence
 from veilgrid.ui.access import is_holder
@@ -13,7 +14,7 @@ from veilgrid.ui.session import Session
 from veilgrid.ui.widgets import bound, remember
 from veilgrid.ui.wording import CHOICES, LABELS
 
-_ROLES = ("time", "lon", "lat", "date", "point", "zone")
+_ROLES = ("time", "lon", "lat", "date", "point", "zone", "count")
 _ORDERS = ("date_order", "point_order")
 _ZONING = ("zones", "zones_key")
 _HINTS = {
@@ -24,7 +25,7 @@ _HINTS = {
     "delimiter": "detected",
     "zones_key": "detected",
 }
-_SWITCHES = ("no_time",)
+_SWITCHES = ("no_time", "no_count")
 # Stating one way to give the place or the time drops the others.
 _DROPS = {
     "lon": ("point", "zone", "zones"),

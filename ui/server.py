@@ -76,7 +76,7 @@ async def lifespan(_app: st.App, link: Callable[[str], str] = str) -> AsyncItera
     """`link` makes the link to print and to open, from the server's address."""
     threadpool_limits(1, "blas")  # the matrices are small, and spinning threads would starve the browser
     gc.freeze()  # or each full collection would pause a response to walk every imported module
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))  # a closed terminal
     # A server that is terminated runs no exit handlers, so every temporary copy of raw data goes in here.
     with tempfile.TemporaryDirectory(prefix="veilgrid-", ignore_cleanup_errors=True) as tempfile.tempdir:

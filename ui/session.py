@@ -6,21 +6,20 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from veilgrid.api import previews
+from veilgrid.api import inspecting, previews
 from veilgrid.api.previews import Bounds
 from veilgrid.core.demo import DEMO_BOUNDS, DEMO_START, Form, demo_city
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.preview.dataset import Dataset
 from veilgrid.core.privacy.protection import Protection
-from veilgrid.core.reading import Inspection, ReadOptions, Source, open_source
-from veilgrid.core.reading.formats import _files as data_files
+from veilgrid.core.reading import Inspection, ReadOptions, Source, data_files
+from veilgrid.core.reading.scratch import Scratch
 from veilgrid.core.space.grid import DEFAULT_SIDE, Grid
 from veilgrid.core.time.periods import DEFAULT_TIMEZONE, Periods
 from veilgrid.core.viewing.drawing import rectangle, typed_rectangle
@@ -66,7 +65,7 @@ class Choice:
 
     @property
     def rows(self) -> Any:
-        """What `open_source` takes."""
+        """What the API takes."""
         return list(self.files) or _demo_rows(self.demo)
 
 
@@ -116,9 +115,9 @@ class Session:
         return any(file in self.uploads["rows"].paths for file in self.choice.files)
 
     @cached_property
-    def private_folder(self) -> TemporaryDirectory[str]:
+    def private_folder(self) -> Scratch:
         """It goes with the session."""
-        return TemporaryDirectory()
+        return Scratch()
 
     def choose(self, **changes: Any) -> None:
         self.choice = replace(self.choice, **changes)
@@ -133,13 +132,13 @@ class Session:
     def source(self) -> Source:
         choice = self.choice
         return remember(
-            "source", choice.origin, lambda: open_source(choice.rows, choice.reading, guess=True), "Opening…"
+            "source", choice.origin, lambda: inspecting.open_data(choice.rows, choice.reading), "Opening…"
         )
 
     def inspection(self, timezone: str = "") -> Inspection:
         source, zone = self.source(), timezone or self.choice.timezone
         return remember(
-            f"inspection {zone}", self.choice.origin, lambda: source.inspect(zone), "Reading the rows…"
+            f"inspection {zone}", self.choice.origin, lambda: inspecting.inspect(source, timezone=zone), "Reading the rows…"
         )
 
     def suggested_area(self) -> Bounds:

@@ -2,16 +2,17 @@
 
 import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from veilgrid.core.reading.scratch import Scratch
 
 
 class Uploads:
     """Follows one upload control. A copy goes when the control drops its file, or with the session."""
 
     def __init__(self) -> None:
-        self._copies: dict[str, tuple[TemporaryDirectory[str], str]] = {}
+        self._copies: dict[str, tuple[Scratch, str]] = {}
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -24,9 +25,9 @@ class Uploads:
         return tuple(path for path in self.paths if path not in before)
 
 
-def _copy(file: UploadedFile) -> tuple[TemporaryDirectory[str], str]:
-    folder = TemporaryDirectory()
-    path = Path(folder.name, Path(file.name).name)
+def _copy(file: UploadedFile) -> tuple[Scratch, str]:
+    folder = Scratch()
+    path = folder.path / Path(file.name).name
     with path.open("wb") as copy:
         file.seek(0)
         shutil.copyfileobj(file, copy)
