@@ -9,6 +9,7 @@ import streamlit as st
 import veilgrid
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.publishing.run import Publication, RunPlan
+from veilgrid.core.reading.options import FILE_AS_PERSON
 from veilgrid.core.store.guarantee import BUDGETS_ADD_UP
 from veilgrid.core.store.store import Store
 from veilgrid.core.time.periods import DEFAULT_TIMEZONE
@@ -45,11 +46,12 @@ def page() -> None:
         task_progress(started.task, "Publishing…")
         return
     session.notice_changes()
+    top = st.container()
     left, right = st.columns(2, gap="large")
     with left:
         path = _store_path(session)
         store = Store.find(path)
-    with right.container():
+    with top:
         if started and started.choices == _choices(session, path):
             _outcome(started)
         else:
@@ -114,9 +116,12 @@ def _first_run(session: Session) -> list[Options | None]:
     choice = session.choice
     protected = protection_choices(session)
     epsilon_slider(session)
+    period_choices(session)
+    span = None
+    with st.container(gap="xsmall"), messages():
+        span = span_choice(session, None)
     area = area_choice(session)
     show_refusal()
-    period_choices(session)
     settings = {
         "epsilon": session.epsilon,
         "forecaster": session.forecaster,
@@ -124,7 +129,7 @@ def _first_run(session: Session) -> list[Options | None]:
         "period": choice.period if session.source().has_time else None,
         "timezone": None if choice.timezone == DEFAULT_TIMEZONE else choice.timezone,
     }
-    return [protected, area, settings, span_choice(session, None), limit_choices()]
+    return [protected, area, settings, span, limit_choices()]
 
 
 def _later_run(session: Session, store: Store) -> list[Options | None]:
@@ -220,8 +225,8 @@ def _public_choices(session: Session, plan: RunPlan) -> dict[str, str]:
     assert plan.span
     choices = {
         "Rows": f"{session.choice.name} ({', '.join(stated)})",
-        "People": reading.person and f"Told apart by {reading.person}",
-        "Area": "West {:g}, south {:g}, east {:g}, north {:g}".format(*grid.bounds)
+        "People": "Each file is one person" if reading.person == FILE_AS_PERSON else reading.person and f"Told apart by {reading.person}",
+        "Area": "West {:.9g}, south {:.9g}, east {:.9g}, north {:.9g}".format(*grid.bounds)
         + f", in {grid.side} × {grid.side} cells"
         + (f", inside {Path(boundary).name}" if boundary else ""),
         "Span": "All rows, as one period"

@@ -108,9 +108,12 @@ class Visitor:
         field.fill(str(text))
         field.press("Enter")
 
-    def choose(self, label, option):
-        self.page.get_by_role("combobox", name=label, exact=True).click()
-        self.page.get_by_role("option", name=option, exact=True).click()
+    def choose(self, label, option, typed=False):
+        box = self.page.get_by_role("combobox", name=label, exact=True)
+        box.click()
+        if typed:
+            box.fill(option)
+        self.page.get_by_role("option", name=option, exact=not typed).click()
 
     def at(self, across, down, pane=0):
         """A pixel of a map, by shares of its width and height."""

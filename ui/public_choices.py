@@ -29,7 +29,7 @@ def area_choice(session: Session) -> dict[str, Any] | None:
             typed_rectangle(*draft.area)
             area = Grid(*draft.area)
     with picture, messages():
-        area_map(session, area, keep, "270px")
+        area_map(session, area, keep, "340px")
     with st.expander(LABELS["boundary"] + (": chosen" if draft.boundary else ""), key="boundary menu"):
         listed = st.file_uploader(
             "A public file of polygons. Nothing outside them is counted.",

@@ -107,7 +107,7 @@ def test_a_gap_is_announced_exported_across_and_filled(app, visit, trips, tmp_pa
     publish(user, "2 periods")
     for count in (4, 1, 4):
         user.page.get_by_label("Latest periods to export").fill(str(count))
-        assert pd.read_csv(user.download("CSV")).start.nunique() == count
+        assert pd.read_csv(user.download("CSV")).period.nunique() == count
     user.press("Fill the gap")
     publish(user, "2 periods")
     expect(text(user, "Spent: ε = 14 over 7 periods")).to_be_visible()
@@ -135,3 +135,22 @@ def test_a_visitor_publishes_the_demo_to_a_store_of_their_own(app, visit, folder
     publish(user, "2 periods")
     assert len(veilgrid.open_store(user.download("Download the store")).periods()) == 2
     assert not list(folder.glob("synthetic*")) and "/veilgrid-" not in user.page.inner_text("body")
+
+
+def test_a_column_of_counts_is_asked_about_and_a_file_can_be_a_person(app, visit, trips, tmp_path):
+    for name in ("ann", "bob"):
+        trips.iloc[::20].assign(count=3).to_csv(tmp_path / f"{name}.csv", index=False)
+    user = visit(f"{app}/data")
+    user.fill("Path", tmp_path / "*.csv")
+    expect(user.map).to_contain_text("*.csv")
+    user.choose("Period", "0min", typed=True)
+    expect(user.page.get_by_role("alert")).to_contain_text("at least a minute")
+    user.choose("Period", "6h")
+    user.settle()
+    user.draw((0.4, 0.3), (0.6, 0.7))
+    user.go("Publish")
+    text(user, "Each person").click()
+    user.choose("Column of people's ids", "None: each file is one person")
+    fill(user, {"From": "2024-03-04 06:00", "Up to": "2024-03-04 12:00"})
+    user.choose("Count, if a row is a tally", "count")
+    expect(user.page.locator(".vg-facts").last).to_contain_text(re.compile("count: count.*Each file is one"))
