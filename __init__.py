@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from veilgrid.api.inspecting import inspect as inspect
     from veilgrid.api.previews import preview_caps as preview_caps
     from veilgrid.api.publishing import plan as plan
     from veilgrid.api.publishing import publish as publish
@@ -28,6 +29,7 @@ _HOMES = {
     "ask": "api.queries",
     "export": "api.stores",
     "guarantee": "api.stores",
+    "inspect": "api.inspecting",
     "ledger": "api.stores",
     "open_store": "api.stores",
     "plan": "api.publishing",

@@ -71,7 +71,9 @@ def _cover(grid: Grid, source: Any) -> Floats:
 
 
 def _positions(grid: Grid, stations: Any) -> Floats:
-    points = open_source(stations, ReadOptions(no_time=True), guess=True).points(grid, Periods.single())
+    points = open_source(stations, ReadOptions(no_time=True, no_count=True), guess=True).points(
+        grid, Periods.single()
+    )
     return np.unique(points.of(0), axis=0)
 
 

@@ -77,11 +77,11 @@ def _as_table(store: Store, where: Any, reading: ReadOptions) -> pd.DataFrame:
         if file.geometry or (not _has_edges(where) and wkt_column(where)):
             from veilgrid.core.reading.polygons import shapes_in
 
-            return shapes_in(where, file, **({"points": True} if sited else {}))
+            return shapes_in(where, file, points=sited)
     elif hasattr(type(where), "__geo_interface__"):
         from veilgrid.core.reading.polygons import read_shapes
 
-        return read_shapes(where, **({"points": True} if sited else {}))
+        return read_shapes(where, points=sited)
     if isinstance(where, pd.DataFrame):
         return _as_stations(where) if sited and not _has_edges(where) else where
     return pd.DataFrame(as_rectangles(store.grid.bounds if where is None else where), columns=list(EDGES))
@@ -100,7 +100,7 @@ def _as_stations(table: pd.DataFrame) -> pd.DataFrame:
     for place in names.places(map(str, table.columns)):
         if "lon" in place:
             points = gpd.points_from_xy(*read_numbers([table[place["lon"]], table[place["lat"]]]).T)
-            return read_shapes(gpd.GeoDataFrame(table, geometry=points), **{"points": True})
+            return read_shapes(gpd.GeoDataFrame(table, geometry=points), points=True)
     return table
 
 
