@@ -1,5 +1,6 @@
 """Forecast: train a model, watch its loss, and see what it predicted beside what happened."""
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -20,14 +21,14 @@ from veilgrid.ui.widgets import live, raw_badge, remember, say, split
 
 _SOURCES = {Veilgrid.name: "Noisy releases (private)", Paper.name: "Exact counts (not private)"}
 _SCORES = {
-    "relative": ("Query error", "%.3f", "Mean relative error of the final answers. Lower is better."),
+    "relative": ("Error", "%.3f", "Mean relative error of the final answers. Lower is better."),
     "agreement": (
-        "Agreement",
+        "Agree",
         "%.2f",
         "The share of regions that the predicted and actual partitions have in common.",
     ),
-    "structure_error": ("Matrix error", "%.2f", "Mean error of the structure matrix, in quadtree levels."),
-    "seconds": ("Seconds", "%.0f", "Processor time spent forecasting, releasing and learning."),
+    "structure_error": ("Matrix", "%.2f", "Mean error of the structure matrix, in quadtree levels."),
+    "seconds": ("Time", "%.0f", "Processor seconds spent forecasting, releasing and learning."),
 }
 
 
@@ -73,12 +74,12 @@ def page() -> None:
 def _results(session: Session, training: Training, plan: TrainingPlan) -> None:
     assert training.task
     run, running = training.run_for(plan), training.task.running
-    left, side = split(430)
+    left, side = split(356)
     if run is None or not run.losses:
         left.progress(0, "Loading the model…" if running else "Stopped before the first period.")
         return
     with left:
-        _maps(session, training, run, follow=running)
+        _maps(session, training, run)
     with side:
         state = "Training" if running else "Trained" if run.scores else "Stopped"
         text = f"**{_label(run.plan.forecaster)}** · {state}: {counted(len(run.losses), 'period')}"
@@ -110,12 +111,15 @@ def _offer(session: Session, model: str) -> None:
         st.rerun()
 
 
-def _maps(session: Session, training: Training, run: Run, *, follow: bool) -> None:
+def _maps(session: Session, training: Training, run: Run) -> None:
     periods, dataset = run.periods, training.dataset
     state = remember("forecast map", dataset, lambda: MapState(["predicted", "merged"]))
-    if follow or state.period >= len(periods):
-        recent = periods[-24:]
-        state.period = len(periods) - len(recent) + int(dataset.volume[recent].argmax())
+
+    def go_to_a_recent_busy_period() -> None:
+        volume = dataset.volume[periods]
+        state.period = int(max(np.flatnonzero(volume)[-24:], key=volume.__getitem__, default=0))
+
+    remember("forecast period", (dataset, run.plan, len(periods)), go_to_a_recent_busy_period)
     show_map(
         dataset.grid,
         [training.panel(run, key, state.period) for key in state.views],
@@ -144,7 +148,7 @@ def _scores(scores: pd.DataFrame, plan: TrainingPlan) -> None:
     )
     differing = [name for name, value in shown.items() if (scores[name] != value).any()]
     columns = {
-        key: st.column_config.NumberColumn(label, format=form, help=text)
+        key: st.column_config.NumberColumn(label, format=form, help=text, width=52)
         for key, (label, form, text) in _SCORES.items()
     }
     table = scores.assign(Model=names)[["Model", *differing, *_SCORES]].sort_values("relative")

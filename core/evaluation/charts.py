@@ -85,6 +85,7 @@ def report(summary: pd.DataFrame, about: str) -> str:
         *charts, spacing=40, title=alt.Title("Veilgrid comparison", subtitle=lines, fontSize=20)
     )
     page = page.resolve_scale(color="independent", shape="independent")
+    page = page.configure_legend(orient="top", columns=6, labelLimit=260)
     return page.to_html(
         inline=True, json_kwds={"cls": _SafeInScript}, embed_options={"actions": {"editor": False}}
     )
@@ -103,9 +104,8 @@ def _labels(rows: pd.DataFrame) -> pd.Series:
 
 def _lines(rows: pd.DataFrame, looks: dict[str, tuple[str, str]], x: alt.X, y: alt.Y) -> alt.LayerChart:
     colours, shapes = map(list, zip(*looks.values(), strict=True))
-    legend = alt.Legend(title=None, labelLimit=260)
-    colour = alt.Color("label:N", legend=legend).scale(domain=list(looks), range=colours)
-    shape = alt.Shape("label:N", legend=legend).scale(domain=list(looks), range=shapes)
+    colour = alt.Color("label:N", title=None).scale(domain=list(looks), range=colours)
+    shape = alt.Shape("label:N", title=None).scale(domain=list(looks), range=shapes)
     base = alt.Chart().encode(x=x, y=y, color=colour)
     width = alt.when(alt.datum.method == "veilgrid").then(alt.value(3.5)).otherwise(alt.value(1.5))
     tooltip = [

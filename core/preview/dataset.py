@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,14 +92,17 @@ class Subject(NamedTuple):
     periods: Periods | None
 
     def __str__(self) -> str:
-        where = f"{self.name} in {self.columns()['area']}"
+        where = f"{self.name} in {','.join(f'{edge:.8g}' for edge in self.grid.bounds)}"
         if self.periods is None:
             return where
         span = f"{self.periods.start:%Y-%m-%d %H:%M} to {self.periods.end:%Y-%m-%d %H:%M}"
         return f"{where}, {span} ({counted(len(self.periods), 'period')})"
 
-    def columns(self) -> dict[str, str]:
-        where = {"data": self.name, "area": ",".join(f"{edge:.8g}" for edge in self.grid.bounds)}
+    def columns(self) -> dict[str, Any]:
+        where = {
+            "data": self.name,
+            **dict(zip(("west", "south", "east", "north"), self.grid.bounds, strict=True)),
+        }
         if self.periods is None:
             return where
         return where | {"start": self.periods.start.isoformat(), "end": self.periods.end.isoformat()}

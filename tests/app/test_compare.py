@@ -32,6 +32,7 @@ def test_compare_gives_the_commands_errors_and_fits_a_small_window(app, visit, f
         user.tab(tab)
         expect(charts).to_have_count(panels)
         assert max(box["x"] + box["width"] for box in (one.bounding_box() for one in charts.all())) <= 1024
+        assert charts.last.locator(".mark-line path").first.bounding_box()["width"] > 100
 
     options = ["--method=veilgrid", "--method=ug", "--repeats=1", f"--out={folder / 'out'}"]
     assert CliRunner().invoke(main, ["compare", str(folder / "trips.csv"), *options]).exit_code == 0

@@ -8,7 +8,8 @@ from page_support import expect_figure
 
 def test_forecast_trains_scores_and_stops(app, visit):
     user = visit(f"{app}/forecast")
-    expect(user.page.get_by_text("Tree network · Trained")).to_be_visible()
+    user.page.set_viewport_size({"width": 1024, "height": 720})
+    expect(user.page.get_by_text("Tree network · Trained")).to_be_in_viewport()
     expect(user.map).to_have_attribute("data-shows", re.compile("predicted .*, merged "))
     expect(user.page.get_by_test_id("stVegaLiteChart")).to_be_visible()
     expect(user.page.get_by_text(re.compile(r"trips.csv in .*\(24 periods\).* ε = 0.5 "))).to_be_visible()
