@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import pandas as pd
 
 from veilgrid.core.arrays import Ints
@@ -20,8 +19,6 @@ _DAY = pd.Timedelta(days=1)
 
 def describe_guarantee(parameters: Parameters, releases: Ints) -> dict[str, str]:
     """Sentences by heading, for a store whose periods, in order, were each released so many times."""
-    if isinstance(releases, int):
-        releases = np.ones(releases, np.int64)
     protection = parameters.protection
     if protection.unit == "row":
         unit, someone = "any one row in a period", "someone with one row in"

@@ -31,18 +31,6 @@ class Parameters:
             raise VeilgridError("The start must be a whole second.")
 
     @property
-    def unit(self) -> str:
-        return self.protection.unit
-
-    @property
-    def epsilon(self) -> float:
-        return self.protection.epsilon
-
-    @property
-    def max_per_period(self) -> int | None:
-        return self.protection.max_per_period
-
-    @property
     def calendar(self) -> Calendar:
         return Calendar(self.start, self.period)
 

@@ -36,7 +36,7 @@ class Length:
         if isinstance(length, Length):
             return length
         minutes, months = _read(length) if isinstance(length, str) else (pd.Timedelta(length) / _MINUTE, 0)
-        if minutes < 0 or round(minutes, 6) % 1 or months % 1:
+        if minutes < 0 or minutes % 1 or months % 1:
             raise VeilgridError(f"{length} is not a whole number of {'months' if months else 'minutes'}.")
         return cls(minutes=round(minutes), months=round(months))
 
@@ -79,7 +79,7 @@ def _read(text: str) -> tuple[float, float]:
     for unit, size in (_MINUTES_IN | _MONTHS_IN).items():
         found = re.fullmatch(rf"(\d{{1,8}}(?:,\d{{3}})*(?:\.\d+)?) ?(?:{unit})", text.strip(), re.IGNORECASE)
         if found and not text.strip().endswith("M"):
-            amount = float(found[1].replace(",", "")) * size
+            amount = round(float(found[1].replace(",", "")) * size, 6)
             minutes, months = (0.0, amount) if unit in _MONTHS_IN else (amount, 0.0)
             if minutes + months * _MEAN_MONTH_MINUTES < _MOST_MINUTES:
                 return minutes, months

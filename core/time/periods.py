@@ -42,10 +42,6 @@ def parse_time(time: str | datetime, timezone: str = DEFAULT_TIMEZONE) -> pd.Tim
     return parsed.tz_convert(zone) if parsed.tz else on_clock(parsed, zone)
 
 
-def parse_length(period: str) -> pd.Timedelta:
-    return Length.parse(period).nominal
-
-
 @dataclass(frozen=True)
 class Calendar:
     """Periods without end, before and after an `origin` at which one starts. It is aware.
@@ -93,7 +89,6 @@ class Periods:
     length: Length
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "length", Length.parse(self.length))
         if self.end <= self.start:
             raise VeilgridError(f"The end ({self.end}) must come after the start ({self.start}).")
         if (count := (self.end - self.start) // self.length.nominal) > MAX_PERIODS:

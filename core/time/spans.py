@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from veilgrid.core.arrays import Ints
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.time.length import Length
 from veilgrid.core.time.periods import Periods, parse_time
 
 Time = str | datetime
@@ -70,7 +69,3 @@ def from_seconds(seconds: ArrayLike, timezone: str) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(np.asarray(seconds, np.int64).astype("datetime64[s]"), tz="UTC").tz_convert(
         timezone
     )
-
-
-def describe_length(length: Length) -> str:
-    return str(length)

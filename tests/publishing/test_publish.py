@@ -132,6 +132,7 @@ def test_a_gap_is_filled_without_looking_at_later_periods(tmp_path, monkeypatch)
         ({"end": None}, "`end`"),
         ({"end": "2024-03-04T05:30"}, "whole number of periods"),
         ({"end": "2024-03-03"}, "after the start"),
+        ({"grace": 15}, "whole number of minutes"),
         ({"period": "0min"}, "at least a minute"),
         ({"start": "2190-01-01", "end": "2190-01-02"}, "has not ended"),
         ({"start": "2190-01-01", "end": "now"}, "nothing to release"),

@@ -73,10 +73,20 @@ def test_every_row_of_a_year_falls_in_its_period(zone, period):
             for time in clock.to_pydatetime()
         ]
     )
-    expected = np.bincount(periods.edges.searchsorted(local, side="right") - 1, minlength=len(periods))
-    for time in (clock, local):
-        counts = count(pd.DataFrame({"time": time, "lon": -73.95, "lat": 40.75}), periods=periods)
-        assert np.array_equal(counts.totals(), expected)
+
+    def totals(times):
+        return np.bincount(periods.edges.searchsorted(times, side="right") - 1, minlength=len(periods))
+
+    def counted(times):
+        return count(pd.DataFrame({"time": times, "lon": -73.95, "lat": 40.75}), periods=periods).totals()
+
+    assert np.array_equal(counted(local), totals(local))
+    # A clock time that comes twice may go to either occurrence.
+    repeated = clock.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward").isna()
+    assert np.array_equal(counted(clock[~repeated]), totals(local[~repeated]))
+    second = clock[repeated].tz_localize(zone, ambiguous=np.zeros(repeated.sum(), bool))
+    placed = counted(clock) - totals(local[~repeated])
+    assert placed.sum() == repeated.sum() and (placed <= totals(local[repeated]) + totals(second)).all()
 
 
 def test_repeated_and_skipped_clock_times():
