@@ -137,10 +137,12 @@ def _span(session: Session) -> None:
     with suppress(VeilgridError):  # the reason is already on show
         first, last = (time.tz_localize(None).to_pydatetime() for time in session.periods().edges[[0, -1]])
         start, end = start or first, end or last
-    field = partial(bound, st.datetime_input, **TIME_LIMITS)
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
-        field(LABELS["start"], "start", start, lambda time: session.choose(start=time))
-        field(LABELS["end"], "end", end, lambda time: session.choose(start=start, end=time))
+        for name, time, keep in (
+            ("start", start, lambda time: session.choose(start=time)),
+            ("end", end, lambda time: session.choose(start=start, end=time)),
+        ):
+            bound(st.datetime_input, LABELS[name], name, time, keep, **TIME_LIMITS)
 
 
 def _summary(session: Session, found: Inspection) -> None:

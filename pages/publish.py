@@ -135,9 +135,9 @@ def _first_run(session: Session) -> list[Options | None]:
 def _later_run(session: Session, store: Store) -> list[Options | None]:
     parameters = store.parameters
     say(
-        f"This store runs from {clock(parameters.start)} up to {clock(store.end())}, {store.timezone}. It keeps "
-        f"its area, its periods of {parameters.period}, its forecaster ({FORECASTERS[parameters.forecaster].label}), "
-        f"and {parameters.protection.promise}.",
+        f"This store runs from {clock(parameters.start)} up to {clock(store.end())}, {store.timezone}. "
+        f"It keeps its area, its periods of {parameters.period}, its forecaster "
+        f"({FORECASTERS[parameters.forecaster].label}), and {parameters.protection.promise}.",
         "info",
     )
     span = span_choice(session, store)
@@ -225,7 +225,9 @@ def _public_choices(session: Session, plan: RunPlan) -> dict[str, str]:
     assert plan.span
     choices = {
         "Rows": f"{session.choice.name} ({', '.join(stated)})",
-        "People": "Each file is one person" if reading.person == FILE_AS_PERSON else reading.person and f"Told apart by {reading.person}",
+        "People": "Each file is one person"
+        if reading.person == FILE_AS_PERSON
+        else reading.person and f"Told apart by {reading.person}",
         "Area": "West {:.9g}, south {:.9g}, east {:.9g}, north {:.9g}".format(*grid.bounds)
         + f", in {grid.side} × {grid.side} cells"
         + (f", inside {Path(boundary).name}" if boundary else ""),

@@ -113,7 +113,7 @@ class Visitor:
         box.click()
         if typed:
             box.fill(option)
-        self.page.get_by_role("option", name=option, exact=not typed).click()
+        self.page.get_by_role("option", name=option, exact=not typed).first.click()
 
     def at(self, across, down, pane=0):
         """A pixel of a map, by shares of its width and height."""

@@ -52,8 +52,10 @@ def _weigh_caps(session: Session, person: str, cap: int) -> None:
 
     def weigh() -> pd.DataFrame:
         previewed = ("reading", "start", "end", "period", "timezone")
-        options = {name: getattr(choice, name) for name in previewed} | {"bounds": session.grid().bounds}
-        return veilgrid.preview_caps(choice.rows, person=person, epsilon=session.epsilon, **options)
+        options: dict[str, Any] = {name: getattr(choice, name) for name in previewed}
+        return veilgrid.preview_caps(
+            choice.rows, person=person, epsilon=session.epsilon, bounds=session.grid().bounds, **options
+        )
 
     table = remember("caps", (choice, person, session.epsilon), weigh, "Counting each person's rows…")
     best = table.cap.iloc[table.error.argmin()]

@@ -39,7 +39,7 @@ def area_choice(session: Session) -> dict[str, Any] | None:
         )
         if draft.boundary and not listed:  # the control forgets its file when it leaves the screen
             st.button("Remove the boundary", on_click=_take_boundary, args=(session, None))
-    return area and {"bounds": area.bounds, "boundary": draft.boundary}
+    return {"bounds": area.bounds, "boundary": draft.boundary} if area else None
 
 
 def _take_boundary(session: Session, upload: Any) -> None:

@@ -73,7 +73,7 @@ class Choice:
 class Draft:
     """The area and span to publish. A store shows them to all, so none is ever suggested from the rows."""
 
-    area: tuple[float | None, ...] = (None,) * 4
+    area: tuple[Any, ...] = (None,) * 4  # west, south, east and north, each None until given
     boundary: str | None = None
     start: str = ""
     end: str = ""
@@ -138,7 +138,10 @@ class Session:
     def inspection(self, timezone: str = "") -> Inspection:
         source, zone = self.source(), timezone or self.choice.timezone
         return remember(
-            f"inspection {zone}", self.choice.origin, lambda: inspecting.inspect(source, timezone=zone), "Reading the rows…"
+            f"inspection {zone}",
+            self.choice.origin,
+            lambda: inspecting.inspect(source, timezone=zone),
+            "Reading the rows…",
         )
 
     def suggested_area(self) -> Bounds:

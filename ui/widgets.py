@@ -112,7 +112,7 @@ def bound(
     widget(label, key=name, on_change=action(lambda: keep(state[name])), **options)
 
 
-def remember(name: str, key: Hashable, make: Callable[[], Value], doing: str = "") -> Value:
+def remember(name: str, key: object, make: Callable[[], Value], doing: str = "") -> Value:
     """What `make` returns, kept for this browser session until `key` changes. What it replaces is stopped.
 
     A spinner says what it is `doing`, if that takes a while.

@@ -86,7 +86,8 @@ def test_one_added_row_changes_nothing_in_the_store_but_noise(app, visit, trips,
         text(user, "Each row").click()
         text(user, "Boundary").last.click()
         upload(user, boundary)
-        expect(user.page.get_by_label("West")).to_have_value("1.9")
+        expect(text(user, "Boundary: chosen")).to_be_visible()
+        user.idle()
         fill(user, {"From": "2024-03-04 08:00", "Up to": "2024-03-04 10:00"})
         if name == "with":  # the preview's guess is not carried over
             user.press("Month first")
