@@ -1,5 +1,7 @@
 """The command line. Each command is imported when it is called, so that none pays for the others."""
 
+import os
+import sys
 from pkgutil import resolve_name
 from typing import Any
 
@@ -18,9 +20,22 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return resolve_name(f"veilgrid.commands.{cmd_name}:command") if cmd_name in COMMANDS else None
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        try:
+            if sys.stdout is None:
+                raise OSError("standard output is closed")
+            return super().main(*args, **options)
+        except OSError as error:
+            # Python would try what is still buffered again at exit, with a traceback.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            what = f"{error.filename} cannot be used" if error.filename else "The output cannot be written"
+            sys.exit(f"Error: {what}: {error.strerror or error}.")
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
         except VeilgridError as error:
             raise click.ClickException(error.sentence.worded(as_flag)) from error
 

@@ -12,7 +12,7 @@ from itertools import chain, pairwise
 from typing import Any
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.reading import names, rows, times
+from veilgrid.core.reading import names, rows, times, values
 from veilgrid.core.reading.database import Connection
 from veilgrid.core.reading.input_tables import InputTables
 from veilgrid.core.reading.options import POINT_ORDERS, STATE_THE_ORDER, DateOrderError, ReadOptions
@@ -25,7 +25,7 @@ _UNPLACED = (Problem.NO_PLACE, Problem.BAD_PLACE)
 _UNTIMED = (Problem.NO_TIME, Problem.BAD_TIME)
 _CODED_PLACES = {
     "H3 cells": "8[0-9a-f]{14}",
-    "geohashes": "[b-hjkmnp-z0-9]{2}[b-hjkmnp-z][b-hjkmnp-z0-9]{2,9}",
+    "geohashes": "[0-9]{0,3}[b-hjkmnp-z][b-hjkmnp-z0-9]{3,11}",
 }
 
 
@@ -94,7 +94,7 @@ class Chooser:
             )
         for form, pattern in _CODED_PLACES.items():
             for name in self._mostly(pattern):
-                if re.search("geo|h ?3|hex|cell|loc", names.words(name)):
+                if re.search("geo|hash|h 3|hex|cell", names.words(name)):
                     raise VeilgridError(
                         f"{name!r} in {self.table.label} holds {form}, which Veilgrid does not decode. Add "
                         "columns of longitude and latitude, or give a file of the cells' centres with ",
@@ -245,7 +245,7 @@ class Chooser:
             SELECT first(place_text), first(lon), first(lat), max(abs(lon)) <= 90
             FROM ({self.dataset.sampled_rows(self.connection, places)}) WHERE problem = 0""")
         is_named = names.named("lon", [str(places.point)]) or names.named("lat", [str(places.point)])
-        if is_open and not is_named:
+        if is_open and not is_named and not re.match(values.GEOMETRY, example.strip().lower()):
             self.notes.append(
                 Sentence(
                     f"The order within {example[-80:]!r} is open: it is read as longitude {lon:g}, "

@@ -4,60 +4,63 @@ import gzip
 import re
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from tempfile import mkstemp
 from typing import IO, Any
 
-from veilgrid.core.reading import header
+from veilgrid.core.reading import header, names
 from veilgrid.core.reading.database import Connection, literal
+from veilgrid.core.reading.failures import explained
 from veilgrid.core.reading.options import ReadOptions
-from veilgrid.core.reading.tables import FileTable
+from veilgrid.core.reading.scratch import Scratch
+from veilgrid.core.reading.tables import FileTable, Skipped
 
 _HEAD_BYTES = 1 << 16
 _MAX_RECORD = 2_000_000
 _REJECTIONS = {
     "TOO MANY COLUMNS": "more fields than the header has",
-    "INVALID ENCODING": "text that is not UTF-8 (name its encoding with --encoding)",
+    "INVALID ENCODING": "text that is not UTF-8, in a file whose encoding is not stated",
 }
-
-
-@dataclass(frozen=True)
-class Skipped:
-    reason: str
-    rows: int
-    examples: list[str]
 
 
 @dataclass(kw_only=True, eq=False)
 class TextTable(FileTable):
-    """DuckDB reads a regular UTF-8 file where it lies, and any other from a tidied copy in `scratch`."""
+    """DuckDB reads a regular UTF-8 file where it lies, and any other from a tidied copy in `scratch`.
 
-    scratch: Path
+    Tidying only decides which lines make a record. DuckDB splits them either way, so one odd line cannot
+    change how another is read. `spanning` are the records of several lines, and `inner` those lines
+    but the first, for telling a real line break from two stray quotes.
+    """
+
+    scratch: Scratch
     encoding: str
     delimiter: str
     lines_above: int
+    has_header: bool
     compressed: bool
     is_tidied: bool = False
-    unclosed: list[str] = field(default_factory=list)
+    spanning: "TextTable | None" = None
+    inner: "TextTable | None" = None
+    reports_rejects: bool = True
 
     @classmethod
-    def open(cls, path: Path, label: str, options: ReadOptions, scratch: Path) -> "TextTable":
+    def open(cls, path: Path, label: str, options: ReadOptions, scratch: Scratch) -> "TextTable":
         with path.open("rb") as file:
             compressed = file.read(2) == b"\x1f\x8b"
         with _open(path, compressed, "rb") as file:
             head = file.read(_HEAD_BYTES)
-        encoding = options.encoding or header.encoding_of(head, label)
+        encoding = options.encoding or header.encoding_of(head, options, label)
         lines_above, delimiter, columns = header.find(head.decode(encoding, "replace"), options, label)
         return cls(
             label=label,
-            types=dict.fromkeys(columns, "VARCHAR"),
+            types=dict.fromkeys(names.unique(columns), "VARCHAR"),
             paths=[path],
             scratch=scratch,
             encoding=encoding,
             delimiter=delimiter,
             lines_above=lines_above,
+            has_header=any(columns),
             compressed=compressed,
         )
 
@@ -67,65 +70,111 @@ class TextTable(FileTable):
 
     def tidy(self) -> None:
         """Copies the rows as UTF-8, one a line, leaving out each line whose quote never closes."""
-        handle, copy = mkstemp(".csv", dir=self.scratch)
         # Either way, two ids that differ only in bad bytes stay apart.
         errors = "surrogateescape" if self.encoding == "utf_8" else "backslashreplace"
-        with open(handle, "w", encoding="utf-8", errors=errors, newline="\n") as out:  # noqa: PTH123
-            out.write("header\n")
-            for path in self.paths:
-                with _open(path, self.compressed, "rt", encoding=self.encoding, errors=errors) as file:
+        grammar, unclosed = _Quoting(self.delimiter), []
+        copies = [self.scratch.place_for(path.name) for path in self.paths]
+        asides = [self.scratch.place_for(self.paths[0].name) for _ in range(2)]
+
+        def create(path: Path) -> IO[str]:
+            file = path.open("w", encoding="utf-8", errors=errors, newline="\n")
+            file.write("header\n")
+            return file
+
+        with create(asides[0]) as spanning, create(asides[1]) as inner:
+            for path, copy in zip(self.paths, copies, strict=True):
+                opened = _open(path, self.compressed, "rt", encoding=self.encoding, errors=errors)
+                with explained(path.name), opened as file, create(copy) as out:
                     if file.read(1) != "\ufeff":
                         file.seek(0)
-                    out.writelines(self._records(islice(file, self.lines_above, None)))
-        self.paths, self.is_tidied = [Path(copy)], True
+                    for lines, is_whole in grammar.records(islice(file, self.lines_above, None)):
+                        if not is_whole:
+                            unclosed.append(lines[0].encode(errors="replace").decode().strip()[:200])
+                            continue
+                        out.write(record := self._line(" ".join(lines), grammar))
+                        if len(lines) > 1:
+                            spanning.write(record)
+                            inner.writelines(self._line(grammar.alone(line), grammar) for line in lines[1:])
+            has_breaks = inner.tell() > len("header\n")
+        self.paths, self.is_tidied = copies, True
+        self.unread = [Skipped("a quote that is not closed", len(unclosed), unclosed[:3])] * bool(unclosed)
+        if has_breaks:
+            self.spanning, self.inner = (
+                replace(self, paths=[path], reports_rejects=False) for path in asides
+            )
 
-    def _records(self, lines: Iterator[str]) -> Iterator[str]:
-        mark = re.escape(self.delimiter)
-        opened = r' ?"(?:[^"]++|"")*+'
-        cell = rf'(?:{opened}" *|(?! ?")[^{mark}\n]*+)'
-        whole = re.compile(rf"{cell}(?:{mark}{cell})*+\n?").fullmatch
-        unfinished = re.compile(rf"(?:{cell}{mark})*+{opened}").fullmatch
-        again: deque[str] = deque()
-        while line := again.popleft() if again else next(lines, ""):
-            if '"' not in line or whole(line):
-                yield line if line[-1] == "\n" else line + "\n"
-                continue
-            parts, size, last = [line], len(line), line
-            while unfinished(last) and size < _MAX_RECORD:
-                if not (more := again.popleft() if again else next(lines, "")):
-                    break
-                parts.append(more)
-                size, last = size + len(more), '"' + more
-            if whole(last):
-                yield "".join(parts).replace("\n", " ").rstrip(" ") + "\n"
-            else:
-                self.unclosed.append(line.encode(errors="replace").decode().strip()[:200])
-                again.extendleft(reversed(parts[1:]))
+    def _line(self, record: str, grammar: "_Quoting") -> str:
+        """With no header to say how wide a row may be, none is too wide."""
+        return (record if self.has_header else grammar.first_cells(record, len(self.types))) + "\n"
 
     def _relation(self, connection: Connection) -> str:
-        if not self.is_tidied and (self.encoding != "utf_8" or self.lines_above != 1):
+        if not self.is_tidied and (self.encoding != "utf_8" or self.lines_above > 1):
             self.tidy()
         columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(self.types)))
         compression = "gzip" if self.compressed and not self.is_tidied else "none"
-        return f"""read_csv({self._files}, auto_detect = false, header = true, columns = {{{columns}}},
-            delim = {literal(self.delimiter)}, quote = '"', escape = '"', null_padding = true,
-            store_rejects = true, compression = '{compression}', hive_partitioning = false,
-            filename = 'veilgrid_file')"""
+        # With null_padding, DuckDB fails at a line break inside quotes, which then gets a closer look.
+        return f"""read_csv({self._files}, auto_detect = false, columns = {{{columns}}},
+            header = {self.is_tidied or self.lines_above == 1}, delim = {literal(self.delimiter)},
+            quote = '"', escape = '"', null_padding = true, compression = '{compression}',
+            {"store_rejects" if self.reports_rejects else "ignore_errors"} = true,
+            hive_partitioning = false, filename = 'veilgrid_file')"""
+
+
+class _Quoting:
+    """Where DuckDB takes a quoted cell to end. Its own recovery from a stray quote can lose later rows."""
+
+    def __init__(self, delimiter: str) -> None:
+        self._mark = mark = re.escape(delimiter)
+        space, spaces = ("", "") if delimiter == " " else (" ?", " *")
+        opened = rf'{space}"(?:[^"]++|"{spaces}")*+'
+        self._cell = cell = rf'(?:{opened}"{spaces}|(?!{space}")[^{mark}]*+)'
+        self._is_whole = re.compile(rf"{cell}(?:{mark}{cell})*+").fullmatch
+        self._is_open = re.compile(rf"(?:{cell}{mark})*+{opened}").fullmatch
+
+    def records(self, file: Iterator[str]) -> Iterator[tuple[list[str], bool]]:
+        """The lines of each record, and whether it is whole. One that is not has its first line only."""
+        lines = (line.removesuffix("\n") for line in file)
+        again: deque[str] = deque()
+        while (line := again.popleft() if again else next(lines, None)) is not None:
+            if '"' not in line or self._is_whole(line):
+                yield [line], True
+                continue
+            parts, size, last = [line], len(line), line
+            while self._is_open(last) and size < _MAX_RECORD:
+                if (more := again.popleft() if again else next(lines, None)) is None:
+                    break
+                parts.append(more)
+                size, last = size + len(more), '"' + more
+            if self._is_whole(last):
+                yield parts, True
+            else:
+                yield [line], False
+                again.extendleft(reversed(parts[1:]))
+
+    def alone(self, line: str) -> str:
+        """The line as a record of its own."""
+        return line if self._is_whole(line) else line + '"' if self._is_open(line) else ""
+
+    def first_cells(self, record: str, count: int) -> str:
+        found = re.match(rf"{self._cell}(?:{self._mark}{self._cell}){{0,{count - 1}}}", record)
+        return found[0] if found else record
 
 
 def rejected(connection: Connection, tables: Iterable[TextTable]) -> tuple[list[Skipped], bool]:
-    """The lines that the scans could not split, and whether one of them may have swallowed others."""
+    """The lines that the scans could not split, and whether tidying might read them or others."""
     if not connection.execute("FROM duckdb_tables() WHERE table_name = 'reject_errors'").fetchall():
         return [], False
     found = connection.execute("""
-        SELECT kind, count(*), min(left(trim(text, e'\\r\\n'), 200), 3) FROM (
-            SELECT max(error_type::VARCHAR) AS kind, min(csv_line) AS text
-            FROM reject_errors JOIN reject_scans USING (scan_id, file_id) GROUP BY file_path, line)
+        SELECT kind, count(*), min(left(trim(text, e'\\r\\n'), 200), 3),
+            bool_or(contains(text, '"') OR length(text) > 1000)
+        FROM (SELECT max(error_type::VARCHAR) AS kind, min(csv_line) AS text
+              FROM reject_errors JOIN reject_scans USING (scan_id, file_id) GROUP BY file_path, line)
         GROUP BY kind ORDER BY kind""").fetchall()
-    skipped = [Skipped(_REJECTIONS.get(kind, "a line that cannot be split"), *rest) for kind, *rest in found]
-    if unclosed := [line for table in tables for line in table.unclosed]:
-        skipped.append(Skipped("a quote that is not closed", len(unclosed), unclosed[:3]))
-    return skipped, any(kind not in _REJECTIONS for kind, *_ in found)
+    skipped = [
+        Skipped(_REJECTIONS.get(kind, "a line that cannot be split"), *rest) for kind, *rest, _ in found
+    ]
+    is_unsure = any(may_span or kind not in _REJECTIONS for kind, *_, may_span in found)
+    return skipped, is_unsure or (bool(found) and not all(table.has_header for table in tables))
 
 
 def _open(path: Path, compressed: bool, mode: str, **text: Any) -> IO[Any]:

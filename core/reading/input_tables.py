@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import duckdb
@@ -10,11 +11,13 @@ import pandas as pd
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.reading import rows, times, values
 from veilgrid.core.reading.database import Connection, connect
-from veilgrid.core.reading.delimited import Skipped, TextTable, rejected
+from veilgrid.core.reading.delimited import TextTable, rejected
+from veilgrid.core.reading.failures import explained
 from veilgrid.core.reading.formats import Data, open_tables
 from veilgrid.core.reading.options import ReadOptions
 from veilgrid.core.reading.scratch import Scratch
-from veilgrid.core.wording import Sentence
+from veilgrid.core.reading.tables import Skipped, Table
+from veilgrid.core.wording import counted
 
 Result = TypeVar("Result")
 _SAMPLE_ROWS = 2000
@@ -25,41 +28,67 @@ class InputTables:
 
     def __init__(self, data: Data, options: ReadOptions) -> None:
         self._scratch = Scratch()
-        self.notes: list[Sentence] = []
         with connect() as connection:
-            self.tables = open_tables(data, options, connection, self._scratch.path)
+            self.tables = open_tables(data, options, connection, self._scratch)
         self.zones: pd.DataFrame | None = None
         self._lock = threading.Lock()
 
     def run(self, work: Callable[[Connection], Result]) -> tuple[Result, list[Skipped]]:
         """Does the work, again on tidied copies if a stray quote or line end threw DuckDB off."""
-        with self._lock:
-            return self._run(work)
-
-    def _run(self, work: Callable[[Connection], Result]) -> tuple[Result, list[Skipped]]:
         texts = [table for table in self.tables if isinstance(table, TextTable)]
-        try:
-            with connect() as connection:
-                connection.execute(values.MACROS + times.MACROS)
-                try:
-                    result = work(connection)
-                    skipped, is_unsure = rejected(connection, texts) if texts else ([], False)
-                    if not is_unsure or all(table.is_tidied for table in texts):
+        is_one = len(self.tables) == 1 and len(getattr(self.tables[0], "paths", ())) < 2
+        with self._lock, explained(self.tables[0].label if is_one else "One of the files"):
+            if not all(table.is_tidied for table in texts):
+                with suppress(duckdb.Error, OSError):
+                    result, skipped, is_unsure = self._attempt(work, texts)
+                    if not is_unsure:
                         return result, skipped
-                except (duckdb.Error, OSError) as error:
-                    if "CSV" not in str(error) or all(table.is_tidied for table in texts):
-                        raise
-            for table in texts:
-                if not table.is_tidied:
-                    table.tidy()
-        except (duckdb.Error, OSError, EOFError) as error:
-            raise VeilgridError(f"The data cannot be read: {str(error).splitlines()[0]}") from error
-        return self._run(work)
+                for table in texts:
+                    if not table.is_tidied:
+                        table.tidy()
+            return self._attempt(work, texts)[:2]
+
+    def _attempt(
+        self, work: Callable[[Connection], Result], texts: list[TextTable]
+    ) -> tuple[Result, list[Skipped], bool]:
+        with connect() as connection:
+            connection.execute(values.MACROS + times.MACROS)
+            result = work(connection)
+            skipped, is_unsure = rejected(connection, texts) if texts else ([], False)
+        by_reason: dict[str, Skipped] = {}
+        for lines in skipped + [lines for table in self.tables for lines in table.unread]:
+            earlier = by_reason.get(lines.reason, Skipped(lines.reason, 0, []))
+            examples = (earlier.examples + lines.examples)[:3]
+            by_reason[lines.reason] = Skipped(lines.reason, earlier.rows + lines.rows, examples)
+        return result, list(by_reason.values()), is_unsure
 
     def rows(self, connection: Connection, options: ReadOptions) -> str:
         """Every row, as `rows.select` gives them."""
-        scans = [table.scan(connection) for table in self.tables]
-        return self._union(connection, options, scans)
+        selects = [self._select(connection, options, table) for table in self.tables]
+        for table in self.tables:
+            if isinstance(table, TextTable) and table.inner and table.spanning:
+                self._refuse_swallowed(connection, options, table.inner, table.spanning)
+        return " UNION ALL ".join(selects)
+
+    def _refuse_swallowed(
+        self, connection: Connection, options: ReadOptions, inner: Table, spanning: Table
+    ) -> None:
+        """Two stray quotes are one valid cell. It gives itself away by holding lines that are usable rows."""
+        if not (options.lon or options.point or options.zone):
+            return
+        lines, records = (
+            f"SELECT time_text, place_text, person FROM ({self._select(connection, options, table)}) "
+            "WHERE problem = 0"
+            for table in (inner, spanning)
+        )
+        query = f"""SELECT count(*), min(concat_ws(' | ', time_text, place_text))
+            FROM ({lines} EXCEPT ALL {records})"""
+        ((swallowed, example),) = connection.execute(query).fetchall()
+        if swallowed:
+            raise VeilgridError(
+                f'A stray quote (") in {inner.label} opens a cell that a later one closes, and swallows '
+                f"{counted(swallowed, 'row')}, such as {example[:200]!r}. Remove or double those quotes."
+            )
 
     def sample(self, connection: Connection) -> str:
         """The name of a table of the first rows of the first file."""
@@ -68,15 +97,13 @@ class InputTables:
         return "sample"
 
     def sampled_rows(self, connection: Connection, options: ReadOptions) -> str:
-        return self._union(connection, options, [self.sample(connection)])
+        return self._select(connection, options, self.tables[0], self.sample(connection))
 
-    def _union(self, connection: Connection, options: ReadOptions, scans: list[str]) -> str:
+    def _select(
+        self, connection: Connection, options: ReadOptions, table: Table, scan: str | None = None
+    ) -> str:
         if self.zones is not None:
             connection.register("zones", self.zones)
-        selects = []
-        for table, scan in zip(self.tables, scans, strict=False):
-            reproject = None
-            if crs := rows.crs_of(table, options):
-                reproject = rows.define_reprojection(connection, crs)
-            selects.append(rows.select(table, scan, options, reproject))
-        return " UNION ALL ".join(selects)
+        crs = rows.crs_of(table, options)
+        reproject = rows.define_reprojection(connection, crs) if crs else None
+        return rows.select(table, scan or table.scan(connection), options, reproject)

@@ -9,10 +9,10 @@ import pandas as pd
 from veilgrid.core.arrays import Floats
 from veilgrid.core.reading import times
 from veilgrid.core.reading.choices import swap_advice
-from veilgrid.core.reading.delimited import Skipped
 from veilgrid.core.reading.input_tables import InputTables
 from veilgrid.core.reading.options import ReadOptions
 from veilgrid.core.reading.rows import Problem
+from veilgrid.core.reading.tables import Skipped
 from veilgrid.core.time.periods import DEFAULT_TIMEZONE
 from veilgrid.core.wording import Sentence
 

@@ -204,7 +204,7 @@ def open_source(data: Data, options: ReadOptions | None = None, *, guess: bool =
         chosen = chooser.choose()
         sampled = dataset.sampled_rows(connection, replace(chosen, person=None))
         unit = precision.precision_of(connection, sampled) if chosen.time else precision.EXACT
-        return Source(dataset, chosen, dataset.notes + chooser.notes, unit)
+        return Source(dataset, chosen, chooser.notes, unit)
 
     return dataset.run(choose)[0]
 

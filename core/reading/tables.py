@@ -14,12 +14,19 @@ from veilgrid.core.reading import names
 from veilgrid.core.reading.database import Connection, literal
 
 
+@dataclass(frozen=True)
+class Skipped:
+    reason: str
+    rows: int
+    examples: list[str]
+
+
 @dataclass(kw_only=True, eq=False)
 class Table(ABC):
     """`types` are DuckDB's, by column. `crs` is that of the `geometry` column.
 
     Where there is no header and any record can add a column, `rare` are those that most records lack, and
-    `numbers` are those that are held as text but were all numbers.
+    `numbers` are those that are held as text but were all numbers. `unread` never became rows.
     """
 
     label: str
@@ -28,6 +35,7 @@ class Table(ABC):
     crs: str | None = None
     rare: list[str] = field(default_factory=list)
     numbers: list[str] = field(default_factory=list)
+    unread: list[Skipped] = field(default_factory=list)
 
     def alias(self, name: str) -> str:
         return f"c{list(self.types).index(name)}"
@@ -101,6 +109,26 @@ class ArrowTable(Table):
         table = cls(label=label, types={}, rows=plain, geometry=geometry, crs=crs)
         kinds = _types_of(connection, table._relation(connection)).values()
         table.types = dict(zip(names.unique(rows.column_names), kinds, strict=True))
+        return table
+
+    @classmethod
+    def without_header(
+        cls,
+        columns: list[tuple[str, pa.Array]],
+        label: str,
+        connection: Connection,
+        geometry: str | None,
+        crs: str | None,
+    ) -> "ArrowTable":
+        """From named columns that any one record may have added."""
+
+        def is_rare(column: tuple[str, pa.Array]) -> bool:
+            return 0 < len(column[1]) <= 2 * column[1].null_count and column[1].type != pa.binary()
+
+        # The rare go last, so that none takes a usual one's name.
+        titles, arrays = zip(*sorted(columns, key=is_rare), strict=True)
+        table = cls.open(pa.table(list(arrays), names=list(titles)), label, connection, geometry, crs)
+        table.rare = list(table.types)[len(columns) - sum(map(is_rare, columns)) :]
         return table
 
     @classmethod

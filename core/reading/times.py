@@ -22,7 +22,7 @@ _WRITTEN = (
     rf"{_FIELD}[-/. 年]+{_FIELD}(?:[-/., 月]+(\d{{1,4}}))?[月日.]?"
     r"(?:(?:[t_ ,:日]+|,? at | - )(上午|下午)? ?(\d\d?)"
     r"(?:[:h.时](\d\d)分?(?:[:.]?(\d\d)秒?(?:[.,](\d+))?)?|h)"
-    r" ?(?:([ap])\.?m\.?)? ?(z|utc|gmt|[a-z]+/[-+/\w]+)?(?:([+-])(\d\d?):?(\d\d)?)?(?: ?utc| ?[(\[].*)?)?$"
+    r" ?(?:([ap])\.?m\b\.?)? ?(z|utc|gmt|[a-z]+/[-+/\w]+)?(?:([+-])(\d\d?):?(\d\d)?)?(?: ?utc| ?[(\[].*)?)?$"
 )
 _PIECES = "a b c half hour minute second fraction meridiem zone sign zone_hour zone_minute"
 _DAYS = ["%b %d %y", "%b %d %Y", "%d %b %y", "%d %b %Y"]

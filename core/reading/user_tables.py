@@ -26,7 +26,7 @@ def read_table(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, Table]:
     )
     for lines in unsplit:
         raise VeilgridError(f"{table.label} has a line with {lines.reason}: {lines.examples[0]}")
-    frame = rows.rename_columns(list(table.types)).to_pandas()
+    frame = rows.select(range(len(table.types))).rename_columns(list(table.types)).to_pandas()
     for name in table.numbers:
         frame[name] = pd.to_numeric(frame[name], errors="coerce")
     blank = np.ones(len(frame), bool)

@@ -7,6 +7,7 @@ from veilgrid.core.reading.database import number
 
 _NUMBER = r"[-+−]?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?°? ?[nsew]?"
 _PAIR = rf"(?:^[(\[]?|\()\s*({_NUMBER})(?:\s*[,;，]\s*|\s+)({_NUMBER})\s*[)\]]?$"
+GEOMETRY = r"^(srid|multi|point|linestring|polygon|geometrycoll|c\(|\[\s*\[)"
 # The first vertex of WKT, of a list of pairs, or of R's c(x, y).
 _VERTEX = (
     r"^(?:(?:srid=\d+;)?(?:multi)?(?:point|linestring)\s*z?m?\s*[( ]+|\[\s*\[\s*|c\()"
@@ -85,7 +86,7 @@ def point(column: str, kind: str, order: str | None, usual_order: str) -> str:
     """A struct of x and y, as text. With no `order`, a geometry has x first and a pair the `usual_order`."""
     vertex, pair = (["y", "x"] if each == "lat-lon" else ["x", "y"] for each in (order, order or usual_order))
     return rf"""list_transform([lower(trim({geometry_text(column, kind)}))], lambda v: CASE
-        WHEN regexp_matches(v, '^(srid|multi|point|linestring|polygon|geometrycoll|c\(|\[\s*\[)')
+        WHEN regexp_matches(v, '{GEOMETRY}')
             THEN regexp_extract(v, '{_VERTEX}', {vertex})::STRUCT(x VARCHAR, y VARCHAR)
         ELSE regexp_extract(v, '{_PAIR}', {pair})::STRUCT(x VARCHAR, y VARCHAR) END)[1]"""
 

@@ -126,3 +126,25 @@ def test_an_odd_geojson_property_leaves_other_rows_alone(tmp_path, odd):
     )
     assert_reads_as(path, TRIPS, person="user")
     assert count(path, periods=WEEK, cap=1, person="user").totals().sum() == TRIPS.user.nunique()
+
+
+def test_each_thing_counted_is_a_row(monkeypatch):
+    monkeypatch.setattr("secrets.token_hex", lambda size: "fixed")
+    tallies = TRIPS.assign(n=np.arange(60) % 7)
+    things = tallies.loc[tallies.index.repeat(tallies.n)]
+    assert assert_reads_as(tallies, things, count="n").skipped == {}
+    opened = open_source(tallies, ReadOptions(count="n", person="user"))
+    assert opened.inspect().rows == len(things)
+    assert np.array_equal(list(opened.points(GRID, PERIODS).counts()), expected(things))
+    capped, reference = opened.count(GRID, WEEK, 9), count(things, periods=WEEK, cap=9, person="user")
+    assert np.array_equal(list(capped), list(reference))
+    assert capped.skipped == reference.skipped != {}
+
+
+def test_tallies_as_people_write_them():
+    tallies = ["1,234", "1.234", "1 234", "12.0", "12,0", "0", "1.000", "2.5", "-1", "", "many", "inf"]
+    counts = count(TRIPS[:12].assign(n=tallies), count="n")
+    assert counts.totals().sum() == 3 * 1234 + 24
+    assert counts.skipped == {"a count that cannot be read as a whole number": 6}
+    with pytest.raises(VeilgridError, match="over the limit of 1,000,000,000 in 1 row"):
+        count(TRIPS[:2].assign(n=[1, 2e9]), count="n")

@@ -13,7 +13,7 @@ import pytest
 from trips import assert_reads_as, count, make_trips
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.reading import DateOrderError, ReadOptions, columns_of, formats, open_source
+from veilgrid.core.reading import DateOrderError, ReadOptions, columns_of, files, open_source
 from veilgrid.core.reading.database import connect
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.time.periods import Periods
@@ -181,7 +181,7 @@ def test_missing_and_oversized_files(tmp_path, monkeypatch):
     with pytest.raises(VeilgridError, match="no data file"):
         columns_of(tmp_path / "*.csv")
     TRIPS.to_excel(tmp_path / "a.xlsx")
-    monkeypatch.setattr(formats, "MAX_BYTES_IN_MEMORY", 100)
+    monkeypatch.setattr(files, "MAX_BYTES_IN_MEMORY", 100)
     with pytest.raises(VeilgridError, match="over the limit"):
         open_source(tmp_path / "a.xlsx")
 

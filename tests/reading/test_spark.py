@@ -13,6 +13,7 @@ from veilgrid.core.time.periods import Periods
 
 GRID = Grid(-74.0, 40.7, -73.9, 40.8, 64)
 DAYS = Periods.parse("2024-11-02", "2024-11-05", "1d", "America/New_York")
+HOURS = Periods.parse("2024-11-02", "2024-11-05", "1h", "America/New_York")
 
 
 @pytest.fixture(scope="module")
@@ -47,21 +48,24 @@ def files(tmp_path):
             rows = rows.assign(time=time.dt.as_unit("ms").astype("int64"), user=user.where(user != 2))
         else:
             rows = rows.assign(
-                time=time.dt.tz_localize("UTC"), user=(user.astype(str) + ".0").where(user != 3)
+                time=time.dt.tz_localize("UTC"), user=(user.astype(str) + ".0\t").where(user != 3)
             )
+        rows["n"] = rng.integers(-1, 5, 3000)
         rows.loc[:3, ["lon", "lat"]] = [[0, 0], [np.nan, 40], [np.inf, 40], [40.75, -73.95]]
         rows.to_parquet(tmp_path / f"{name}.parquet")
     return tmp_path
 
 
-@pytest.mark.parametrize("cap", [None, 2])
-def test_counts_are_identical(spark, files, cap, monkeypatch):
+@pytest.mark.parametrize(("cap", "count"), [(None, None), (2, None), (None, "n"), (1, "n")])
+def test_counts_are_identical(spark, files, cap, count, monkeypatch):
     monkeypatch.setattr("secrets.token_hex", lambda size: "0123456789abcdef")
-    source = open_source(files, ReadOptions(person="user"))
-    expected, found = (source.count(GRID, DAYS, cap, engine) for engine in ("duckdb", "spark"))
-    assert expected.totals().min() > 500 and len(expected.skipped) >= 8
+    source = open_source(files, ReadOptions(person="user", count=count))
+    expected, found = (
+        source.count(GRID, DAYS if cap else HOURS, cap, engine) for engine in ("duckdb", "spark")
+    )
+    assert expected.totals().sum() > 1000 and len(expected.skipped) >= 8
     assert np.array_equal(list(found), list(expected))
-    assert found.skipped == expected.skipped
+    assert (found.skipped, found.first, found.last) == (expected.skipped, expected.first, expected.last)
 
 
 def test_text_files_are_refused_before_spark_starts(tmp_path):
