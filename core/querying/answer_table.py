@@ -38,8 +38,8 @@ class AnswerTable:
         again = f" Some periods were released {self.releases} times, and charged each time."
         return (
             f"Basis of the answers: {self.basis}. They estimate the number of "
-            f"{self.protection.counted_rows}. Published with {self.protection.promise}.{again * (self.releases > 1)}"
-        )
+            f"{self.protection.counted_rows}. Published with {self.protection.promise}."
+        ) + (again if self.releases > 1 else "")
 
     @property
     def meaning(self) -> dict[str, Any]:

@@ -79,7 +79,7 @@ def _write_parquet(batches: Iterator[GeoDataFrame], path: Path, kinds: list[str]
 
 
 def _write_geojson(batches: Iterator[GeoDataFrame], path: Path) -> None:
-    """GDAL would take a file that a full disk cut short for a whole one, and encodes a shape for every row."""
+    """GDAL does not notice a disk that fills as it closes the file, and encodes a shape for every row."""
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')

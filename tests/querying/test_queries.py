@@ -283,7 +283,7 @@ def test_places_that_cannot_be_answered_are_named(week):
 
 
 def test_an_area_across_the_antimeridian(tmp_path):
-    rows = rows_at(["2024-03-04"] * 500, [179.4] * 200 + [-179.4] * 300, -17.3)
+    rows = rows_at(["2024-03-04 00:30"] * 500, [179.4] * 200 + [-179.4] * 300, -17.3)
     publish(tmp_path / "store", rows, "2024-03-04T01:00", bounds=(179, -18, -179, -16), epsilon=EXACT)
     asked = [(179, -18, 180, -16), (-180, -18, -170, -16), (170, -18, -179, -16), (-180, -90, 180, 90)]
     boxes = veilgrid.query(tmp_path / "store", asked, measurements_only=True)
@@ -314,7 +314,7 @@ def test_a_place_outside_the_area_is_blank_wherever_it_is_written(week):
 
 
 def test_west_beyond_east_is_taken_only_where_it_plainly_crosses_the_antimeridian(tmp_path):
-    rows = rows_at(["2024-03-04"] * 15, [178] * 5 + [-179] * 7 + [0] * 3, -17.3)
+    rows = rows_at(["2024-03-04 00:30"] * 15, [178] * 5 + [-179] * 7 + [0] * 3, -17.3)
     world, pacific = tmp_path / "world", tmp_path / "pacific"
     publish(world, rows, "2024-03-04T01:00", bounds=(-180, -90, 180, 90), grid=256, epsilon=EXACT)
     publish(pacific, rows, "2024-03-04T01:00", bounds=(170, -30, -170, 0), epsilon=EXACT)
