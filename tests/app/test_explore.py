@@ -50,6 +50,11 @@ def test_explore_answers_a_dragged_rectangle_at_the_epsilon_of_the_slider(app, v
     assert all(answer - truth == error for answer, error in answers.values())
     assert all(abs(answers[name][1]) < 0.15 * truth for name in ("Veilgrid", "UG", "AG"))
 
+    user.tab("By ε")
+    expect(user.page.get_by_test_id("stVegaLiteChart")).to_contain_text("Paper")
+    user.tab("Over time")
+    expect(user.page.get_by_text("90% interval, at ε = 10.")).to_be_visible()
+    expect(user.page.get_by_test_id("stVegaLiteChart").locator(".mark-area path")).to_be_visible()
     user.press("Previous period")
     user.settle()
     expect_figure(user, 0, count_in(drawn, in_period_shown(user, trips)))
