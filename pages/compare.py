@@ -68,8 +68,9 @@ def page() -> None:
     reverse = tab == _REVERSE
     runs = [remember(f"comparison {kind}", dataset, _Runs) for kind in ("errors", "needed")][reverse]
     with side:
-        settings = _settings(session, reverse)
-        if st.button(
+        # The button goes first, since a list that shrinks as it loses focus would move it from under a click.
+        top, settings = st.container(), _settings(session, reverse)
+        if top.button(
             "Run the comparison",
             type="primary",
             icon=":material/play_arrow:",
