@@ -1,6 +1,7 @@
 """Data: choose the rows, confirm their columns, and set the area and the periods of the previews."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,6 @@ from veilgrid.ui.widgets import (
     facts,
     figures,
     link_to,
-    messages,
     remember,
     say,
     show_refusal,
@@ -42,18 +42,15 @@ def page() -> None:
     with side:
         _origin(session)
     found = None
-    with view.container():
-        try:
-            found = session.inspection()
-        except VeilgridError as error:
-            explain_reading(session, error)
+    with view.container(), _explained(session):
+        found = session.inspection()
     if session.choice.files:
         with side, suppress(VeilgridError):  # the reason is already on show
             st.markdown("**Columns**")
             column_choices(session, session.source().options if found else None)
     if not found:
         return
-    with view, messages():
+    with view, _explained(session):
         height = f"calc(100vh - {285 + 30 * min(len(found.notes) + 2 * len(found.skipped), 3)}px)"
         area_map(session, session.grid(), lambda bounds: session.choose(bounds=bounds), height)
         _summary(session, found)
@@ -68,6 +65,14 @@ def page() -> None:
             if found.start:
                 _span(session)
             link_to("Explore", "Explore these rows")
+
+
+@contextmanager
+def _explained(session: Session) -> Iterator[None]:
+    try:
+        yield
+    except VeilgridError as error:
+        explain_reading(session, error)
 
 
 def _origin(session: Session) -> None:

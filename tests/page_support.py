@@ -56,7 +56,7 @@ def count_in(shape, trips):
 
 
 def upload(visitor, path):
-    visitor.page.locator("input[type=file]").set_input_files(path)
+    visitor.page.locator("input[type=file]").first.set_input_files(path)
 
 
 def status_of(url, method="GET", path="/", **headers):

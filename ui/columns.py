@@ -80,11 +80,10 @@ def _control(session: Session, name: str, resolved: ReadOptions | None = None) -
     else:
         options = CHOICES.get(name) or {column: column for column in _columns(session)}
         found = None if stated else getattr(resolved, field, None)
-        unstated = f"{options.get(found, found)} (automatic)" if found else "automatic"
-        options = {"": unstated} | options
-        # The key holds the text, which a browser would otherwise keep from the last file.
-        key = f"read {name} {unstated}"
-        show(st.selectbox, key=key, value=stated or "", options=options, format_func=options.get)
+        hint = f"{options.get(found, found)} (automatic)" if found else "none" if resolved else "automatic"
+        options = {"": "automatic"} | options
+        key = f"read {name} {choice.files}"
+        show(st.selectbox, key=key, value=stated, options=options, format_func=options.get, placeholder=hint)
 
 
 def _zones(session: Session) -> None:

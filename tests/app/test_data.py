@@ -30,6 +30,7 @@ def test_data_reads_uploads_asks_about_dates_and_keeps_sessions_apart(app, visit
     secret = trips.head(50).assign(time=trips.time.dt.strftime("%d/%m/%Y %H:%M"))
     secret.to_csv(folder / "secret.csv", index=False)
     user.tab("Upload")
+    expect(user.page.get_by_label("Path", exact=True)).to_be_hidden()
     upload(user, folder / "secret.csv")
     expect(user.page.get_by_role("status").filter(has_text="04/03/2024")).not_to_contain_text("--")
     user.press("Day first: 31/12/2024")
@@ -124,5 +125,13 @@ def test_the_span_and_area_outlast_other_changes_and_rows_left_out_are_explained
     user.choose("Time", "automatic")
     expect_figure(user, 3, 6)
     user.idle()
-    expect(user.page.get_by_role("combobox", name="Time", exact=True)).to_have_value("time (automatic)")
+    expect(user.page.get_by_role("combobox", name="Time", exact=True)).to_have_attribute("placeholder", "time (automatic)")
     expect(user.page.get_by_label("East")).to_have_value("2.01")
+
+
+def test_times_that_give_only_the_month_lead_to_monthly_periods(app, visit, trips, tmp_path):
+    trips.head(9).assign(time=["2024-01", "2024-02", "2024-03"] * 3).to_csv(tmp_path / "m.csv", index=False)
+    user = visit(f"{app}/data")
+    user.fill("Path", tmp_path / "m.csv")
+    user.press("1month")
+    expect_figure(user, 3, 3)
