@@ -11,7 +11,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = int(os.environ.get("PATIENCE_MS", 90_000))
+PATIENCE_MS = 90_000
 TOKEN = "for-tests"
 VEILGRID = [str(Path(sys.executable).with_name("veilgrid")), "app", "--no-browser"]
 _CHROMIUM_FLAGS = [

@@ -125,7 +125,9 @@ def test_the_span_and_area_outlast_other_changes_and_rows_left_out_are_explained
     user.choose("Time", "automatic")
     expect_figure(user, 3, 6)
     user.idle()
-    expect(user.page.get_by_role("combobox", name="Time", exact=True)).to_have_attribute("placeholder", "time (automatic)")
+    expect(user.page.get_by_role("combobox", name="Time", exact=True)).to_have_attribute(
+        "placeholder", "time (automatic)"
+    )
     expect(user.page.get_by_label("East")).to_have_value("2.01")
 
 
