@@ -28,13 +28,11 @@ def suggest_periods(
     """At most `most` whole periods. An open start or end goes where the bulk of the rows starts or ends."""
     first, last = (parse_time(time, timezone) if time else None for time in (start, end))
     if not (first and last):
-        begins, ends = _rows_between(source, found, timezone, first, last, most * length.hours / 24)
+        begins, ends = _rows_between(source, found, length, timezone, first, last, most)
         if last:
             back = Calendar(last, length)
             first = back.edge(max(min(back.index(begins), -1), -most))
-        first = first or parse_time(
-            (begins.replace(day=1) if length.months else begins).date().isoformat(), timezone
-        )
+        first = first or begins
         last = last or max(ends, first + _INSTANT)
     if last <= first:
         raise VeilgridError(f"The end ({last}) must come after the start ({first}).")
@@ -46,18 +44,23 @@ def suggest_periods(
 def _rows_between(
     source: Source,
     found: Inspection,
+    length: Length,
     timezone: str,
     start: pd.Timestamp | None,
     end: pd.Timestamp | None,
-    most_days: float,
+    most: int,
 ) -> tuple[pd.Timestamp, pd.Timestamp]:
-    """From the midnight before the bulk of the rows, up to their end."""
+    """From the midnight before the bulk of the rows, up to their end.
+
+    Monthly periods stand in for days, since the rows' times may give no day.
+    """
     assert found.start and found.end and found.bounds
-    close = parse_time(found.end, timezone) + _INSTANT
-    days = Periods.covering(parse_time(found.start, timezone).date().isoformat(), close, "1d", timezone)
+    date, close = parse_time(found.start, timezone).date(), parse_time(found.end, timezone) + _INSTANT
+    origin, day = (date.replace(day=1), length) if length.months else (date, Length.parse("1d"))
+    days = Periods.covering(origin.isoformat(), close, day, timezone)
     volume = source.count(Grid(*found.bounds, 16), days).totals()
     volume *= (days.edges[1:] > (start or days.start)) & (days.starts < (end or days.end))
-    bulk = _bulk(volume, max(1, int(most_days)))
+    bulk = _bulk(volume, max(1, int(most * length.hours / day.hours)))
     return days.edges[bulk.start], min(days.edges[bulk.stop], close)
 
 

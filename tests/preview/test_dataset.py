@@ -34,6 +34,13 @@ def test_stray_dates_do_not_move_the_span(strays):
     assert len(dataset.points) == 120
 
 
+def test_times_that_give_only_the_month_have_a_span_of_months():
+    months = ["1999-05"] + ["2024-01", "2024-02", "2024-03"] * 20
+    rows = pd.DataFrame({"time": months, "lon": 2.35, "lat": 48.85})
+    dataset = previews.read_dataset(open_source(rows), "rows", period="1month")
+    assert span(dataset) == ["2024-01-01 00:00", "2024-04-01 00:00"]
+
+
 def test_a_gap_like_the_others_cuts_nothing_off():
     assert len(read(list(pd.date_range("2024-01-01", periods=8, freq="10D"))).points) == 8
 
