@@ -4,6 +4,7 @@ python benchmarks/reading.py [--rows 100000000] [--csv-rows 10000000]
 
 Each figure is one run in a fresh process, timed after imports. Veilgrid's time includes opening the file
 and accounting for skipped rows. The DuckDB peers only count their groups, and never fetch them.
+Times are processor time, over all threads, since a busy machine distorts the clock's.
 """
 
 import argparse
@@ -59,20 +60,20 @@ def spatial_join(path, side, minutes):
     import geopandas
     import shapely
 
-    began = time.perf_counter()
+    began = time.process_time()
     trips = pd.read_parquet(path)
     y, x = np.divmod(np.arange(side * side), side)
     cells = shapely.box(*Grid(*BOUNDS, side).to_rectangles(np.column_stack([x, y, x + 1, y + 1])).T)
     points = geopandas.GeoDataFrame(trips, geometry=geopandas.points_from_xy(trips.lon, trips.lat))
     joined = points.sjoin(geopandas.GeoDataFrame(geometry=cells))
     joined.groupby([joined.time.dt.floor(f"{minutes}min"), "index_right"]).size()
-    return time.perf_counter() - began
+    return time.process_time() - began
 
 
 def timed(work):
     duckdb.execute("SET enable_progress_bar = false")
-    began = time.perf_counter()
-    seconds = work() or time.perf_counter() - began
+    began = time.process_time()
+    seconds = work() or time.process_time() - began
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 

@@ -200,7 +200,9 @@ class Chooser:
                 (names.places(each)[:1], names.named("zone", each)[:1]) for each in (table.types, usual)
             ]
             if proposals[0] != proposals[1]:
-                place = {role: chosen[role] for role in ("lon", "lat", "point", "zone") if role in chosen}
+                place: Choice = {
+                    role: chosen[role] for role in ("lon", "lat", "point", "zone") if role in chosen
+                }
                 self._from_values(place, "the place")
 
     def _ask_about_tallies(self, options: ReadOptions) -> None:
@@ -276,7 +278,7 @@ class Chooser:
             )
 
     def _date_order(self, options: ReadOptions) -> str | None:
-        if not options.time:
+        if not options.time or (self.table.types[options.time] != "VARCHAR" and not options.date):
             return None
         dates = ReadOptions(time=options.time, date=options.date)
         is_open = f"problem = {Problem.OPEN_DATE}"
@@ -353,4 +355,4 @@ def swap_advice(options: ReadOptions) -> Sentence:
 
 def _spell(choice: Choice) -> Sentence:
     parts = [part for option in choice.items() for part in (" ", Option(*option))]
-    return Sentence(*parts[1:])  # type: ignore[arg-type]
+    return Sentence(*parts[1:])

@@ -29,10 +29,16 @@ def placed(rows: str, options: ReadOptions, grid: Grid, periods: Periods, side: 
     south, north, width = map(number, (grid.south, grid.north, grid.width))
     height, low, high = (f"sin({lat} * {number(math.pi / 180)})" for lat in ("lat", south, north))
     in_span = f"instant >= {edges[0]} AND instant < {edges[-1]}"
-    period, row, column = (f"CAST({value} AS BIGINT)" for value in (_period(edges), "floor(y)", "floor(x)"))
+    line = f"({_period(edges)} * {side} + floor(y))"
+    is_exact = len(edges) * side**2 < 2**53  # in a double, which saves a cast
+    key = (
+        f"CAST({line} * {side} + floor(x) AS BIGINT)"
+        if is_exact
+        else f"CAST({line} AS BIGINT) * {side} + CAST(floor(x) AS BIGINT)"
+    )
     return f"""SELECT person, {weight} AS weight, CASE WHEN problem = 0 THEN stamp END AS stamp, x, y, CASE
             WHEN problem = 0 AND x < {side} AND y >= 0 AND y < {side} AND {in_span}
-                THEN ({period} * {side} + {row}) * {side} + {column}
+                THEN {key}
             WHEN problem > 0 THEN -problem
             WHEN NOT ({in_span}) THEN -{Problem.OUTSIDE_SPAN}
             WHEN {_eastward("lat", grid)} < {width} AND lon BETWEEN {south} AND {north}

@@ -3,7 +3,7 @@
 import gzip
 import re
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -81,20 +81,26 @@ class TextTable(FileTable):
             file.write("header\n")
             return file
 
+        def fitted(line: str) -> str:
+            """With no header to say how wide a row may be, none is too wide."""
+            is_wide = not self.has_header and line.count(self.delimiter) >= len(self.types)
+            return grammar.first_cells(line, len(self.types)) if is_wide else line
+
+        def set_aside(lines: list[str], record: str | None) -> None:
+            if record is None:
+                unclosed.append(lines[0].encode(errors="replace").decode().strip()[:200])
+            else:
+                spanning.write(fitted(record))
+                inner.writelines(fitted(grammar.alone(line)) for line in lines[1:])
+
         with create(asides[0]) as spanning, create(asides[1]) as inner:
             for path, copy in zip(self.paths, copies, strict=True):
                 opened = _open(path, self.compressed, "rt", encoding=self.encoding, errors=errors)
                 with explained(path.name), opened as file, create(copy) as out:
                     if file.read(1) != "\ufeff":
                         file.seek(0)
-                    for lines, is_whole in grammar.records(islice(file, self.lines_above, None)):
-                        if not is_whole:
-                            unclosed.append(lines[0].encode(errors="replace").decode().strip()[:200])
-                            continue
-                        out.write(record := self._line(" ".join(lines), grammar))
-                        if len(lines) > 1:
-                            spanning.write(record)
-                            inner.writelines(self._line(grammar.alone(line), grammar) for line in lines[1:])
+                    records = grammar.records(islice(file, self.lines_above, None), set_aside)
+                    out.writelines(records if self.has_header else map(fitted, records))
             has_breaks = inner.tell() > len("header\n")
         self.paths, self.is_tidied = copies, True
         self.unread = [Skipped("a quote that is not closed", len(unclosed), unclosed[:3])] * bool(unclosed)
@@ -102,10 +108,6 @@ class TextTable(FileTable):
             self.spanning, self.inner = (
                 replace(self, paths=[path], reports_rejects=False) for path in asides
             )
-
-    def _line(self, record: str, grammar: "_Quoting") -> str:
-        """With no header to say how wide a row may be, none is too wide."""
-        return (record if self.has_header else grammar.first_cells(record, len(self.types))) + "\n"
 
     def _relation(self, connection: Connection) -> str:
         if not self.is_tidied and (self.encoding != "utf_8" or self.lines_above > 1):
@@ -127,37 +129,41 @@ class _Quoting:
         self._mark = mark = re.escape(delimiter)
         space, spaces = ("", "") if delimiter == " " else (" ?", " *")
         opened = rf'{space}"(?:[^"]++|"{spaces}")*+'
-        self._cell = cell = rf'(?:{opened}"{spaces}|(?!{space}")[^{mark}]*+)'
-        self._is_whole = re.compile(rf"{cell}(?:{mark}{cell})*+").fullmatch
+        self._cell = cell = rf'(?:{opened}"{spaces}|(?!{space}")[^{mark}\n]*+)'
+        self._is_whole = re.compile(rf"{cell}(?:{mark}{cell})*+\n?").fullmatch
         self._is_open = re.compile(rf"(?:{cell}{mark})*+{opened}").fullmatch
 
-    def records(self, file: Iterator[str]) -> Iterator[tuple[list[str], bool]]:
-        """The lines of each record, and whether it is whole. One that is not has its first line only."""
-        lines = (line.removesuffix("\n") for line in file)
+    def records(
+        self, lines: Iterator[str], set_aside: Callable[[list[str], str | None], None]
+    ) -> Iterator[str]:
+        """Each record as one line. `set_aside` gets those of several lines, and lines that make none."""
         again: deque[str] = deque()
-        while (line := again.popleft() if again else next(lines, None)) is not None:
+        while line := again.popleft() if again else next(lines, ""):
             if '"' not in line or self._is_whole(line):
-                yield [line], True
+                yield line if line[-1] == "\n" else line + "\n"
                 continue
             parts, size, last = [line], len(line), line
             while self._is_open(last) and size < _MAX_RECORD:
-                if (more := again.popleft() if again else next(lines, None)) is None:
+                if not (more := again.popleft() if again else next(lines, "")):
                     break
                 parts.append(more)
                 size, last = size + len(more), '"' + more
             if self._is_whole(last):
-                yield parts, True
+                record = "".join(parts).removesuffix("\n").replace("\n", " ") + "\n"
+                set_aside(parts, record)
+                yield record
             else:
-                yield [line], False
+                set_aside(parts, None)
                 again.extendleft(reversed(parts[1:]))
 
     def alone(self, line: str) -> str:
         """The line as a record of its own."""
-        return line if self._is_whole(line) else line + '"' if self._is_open(line) else ""
+        line = line.removesuffix("\n")
+        return (line if self._is_whole(line) else line + '"' if self._is_open(line) else "") + "\n"
 
     def first_cells(self, record: str, count: int) -> str:
         found = re.match(rf"{self._cell}(?:{self._mark}{self._cell}){{0,{count - 1}}}", record)
-        return found[0] if found else record
+        return found[0] + "\n" if found else record
 
 
 def rejected(connection: Connection, tables: Iterable[TextTable]) -> tuple[list[Skipped], bool]:

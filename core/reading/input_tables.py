@@ -106,4 +106,4 @@ class InputTables:
             connection.register("zones", self.zones)
         crs = rows.crs_of(table, options)
         reproject = rows.define_reprojection(connection, crs) if crs else None
-        return rows.select(table, scan or table.scan(connection), options, reproject)
+        return rows.select(table, scan or table.scan(connection), options, reproject, len(self.tables) == 1)

@@ -1,13 +1,16 @@
 """JSON records and GeoJSON features. Every value is kept as text, so that no record types another's."""
 
+import gc
 import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyproj import CRS
 from pyproj.exceptions import CRSError
@@ -26,6 +29,19 @@ _GEOMETRY = "geometry"
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """JSON has no cycles, and looking for them doubles the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_no_collection()
 def open_records(
     path: Path, label: str, options: ReadOptions, connection: Connection, scratch: Scratch
 ) -> ArrowTable:
@@ -110,15 +126,13 @@ def _feature(feature: dict[str, Any]) -> dict[Any, Any]:
     row: dict[Any, Any] = dict(_leaves(properties)) if isinstance(properties, dict) else {}
     if "id" in feature:
         row.setdefault("id", feature["id"])
-    row[None] = feature.get("geometry") and _as_json(feature["geometry"])
+    row[None] = feature.get("geometry")
     return row
 
 
 def _table(
     rows: list[dict[Any, Any]], label: str, connection: Connection, is_geojson: bool, crs: str | None
 ) -> ArrowTable:
-    import shapely
-
     # The commonest order of fields, and not the first record's, breaks ties between columns.
     orders = Counter(map(tuple, rows))
     fields = dict.fromkeys(
@@ -132,8 +146,7 @@ def _table(
     if not is_geojson and None in fields and any(None not in order for order in orders):
         raise VeilgridError(f"{label} mixes GeoJSON features with other records. Keep one kind.")
     if is_geojson := is_geojson or None in fields:
-        shapes = shapely.from_geojson([row.get(None) or None for row in rows], on_invalid="fix")
-        columns.append((_GEOMETRY, pa.array(shapely.to_wkb(shapes), pa.binary())))
+        columns.append((_GEOMETRY, _as_wkb([row.get(None) for row in rows])))
     for name in (name for name in fields if name is not None):
         cells = [row.get(name) for row in rows]
         if set(map(type, cells)) <= {int, float, type(None)}:
@@ -150,6 +163,22 @@ def _table(
     table = ArrowTable.without_header(columns, label, connection, _GEOMETRY if is_geojson else None, crs)
     table.numbers = [name for name in numbers if name in table.types and name != table.geometry]
     return table
+
+
+def _as_wkb(geometries: list[Any]) -> pa.Array:
+    import shapely
+
+    # Plain points skip GEOS's reader, which takes ten times as long.
+    pairs = [
+        each.get("coordinates") if type(each) is dict and each.get("type") == "Point" else None
+        for each in geometries
+    ]
+    is_plain = np.array([type(pair) is list and [*map(type, pair)] == [float, float] for pair in pairs], bool)
+    shapes = np.empty(len(geometries), object)
+    shapes[is_plain] = shapely.points(np.reshape(list(compress(pairs, is_plain)), (-1, 2)))
+    others = [_as_json(geometry) for geometry in compress(geometries, ~is_plain)]
+    shapes[~is_plain] = shapely.from_geojson(np.array(others, object), on_invalid="fix")
+    return pa.array(shapely.to_wkb(shapes), pa.binary())
 
 
 def _crs(member: Any) -> str | None:

@@ -100,11 +100,14 @@ def crs_of(table: Table, options: ReadOptions) -> str | None:
     return crs if crs and not CRS(crs).to_2d().equals("EPSG:4326", ignore_axis_order=True) else None
 
 
-def select(table: Table, scan: str, options: ReadOptions, reproject: str | None = None) -> str:
+def select(
+    table: Table, scan: str, options: ReadOptions, reproject: str | None = None, is_alone: bool = False
+) -> str:
     """A table's rows as lon, lat, stamp, person, weight and `Problem` or 0, with the texts they came from.
 
     `reproject` names a function from `define_reprojection`. Zones need the table `zones`. With no place
-    or no time chosen, every row gets a usable one.
+    or no time chosen, every row gets a usable one. Ids are text, so as to match other tables', but whole
+    numbers, which are quicker, stay so where the table `is_alone`.
     """
     columns = locate(table, options)
     x, y, place_text = "1e0", "1e0", "''"
@@ -141,6 +144,8 @@ def select(table: Table, scan: str, options: ReadOptions, reproject: str | None 
         if kind == "VARCHAR" and not options.date_order:
             is_open_date = f"regexp_matches({time}, '{times.OPEN_DATE}')"
     person = values.identifier(*columns["person"]) if options.person else "''"
+    if options.person and is_alone and values.is_integer(columns["person"][1]):
+        person = columns["person"][0]
     tally = values.tally(*columns["count"]) if options.count else "1"
     is_tally = "tally >= 0 AND tally < 1e18 AND tally = floor(tally)"
 

@@ -202,7 +202,9 @@ def open_source(data: Data, options: ReadOptions | None = None, *, guess: bool =
     def choose(connection: Connection) -> Source:
         chooser = Chooser(dataset, connection, stated, guess)
         chosen = chooser.choose()
-        sampled = dataset.sampled_rows(connection, replace(chosen, person=None))
+        sampled = dataset.sampled_rows(
+            connection, ReadOptions(time=chosen.time, date=chosen.date, date_order=chosen.date_order)
+        )
         unit = precision.precision_of(connection, sampled) if chosen.time else precision.EXACT
         return Source(dataset, chosen, chooser.notes, unit)
 

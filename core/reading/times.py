@@ -25,14 +25,8 @@ _WRITTEN = (
     r" ?(?:([ap])\.?m\b\.?)? ?(z|utc|gmt|[a-z]+/[-+/\w]+)?(?:([+-])(\d\d?):?(\d\d)?)?(?: ?utc| ?[(\[].*)?)?$"
 )
 _PIECES = "a b c half hour minute second fraction meridiem zone sign zone_hour zone_minute"
-_DAYS = ["%b %d %y", "%b %d %Y", "%d %b %y", "%d %b %Y"]
-_YEAR_FIRST = ["%Y %m %d", "%Y %b %d", "%Y %m", "%b %Y", "%m %Y"]
-_ORDERS = {
-    None: [*_DAYS, *_YEAR_FIRST],
-    "dmy": ["%d %m %y", "%d %m %Y", *_DAYS, *_YEAR_FIRST],
-    "mdy": ["%m %d %y", "%m %d %Y", *_DAYS, *_YEAR_FIRST],
-    "ymd": ["%y %m %d", "%y %b %d", *_YEAR_FIRST, *_DAYS],
-}
+_ORDERS = {"dmy": ["%d %m %y", "%d %m %Y"], "mdy": ["%m %d %y", "%m %d %Y"], "ymd": ["%y %m %d"], None: []}
+_USUAL_CLOCKS = {"%M": "%I:%M:%S %p", "%:%:%": "%H:%M:%S", "%": "%H:%M"}
 
 # `list_transform([v], lambda p: ...)[1]` names v, so that it is worked out once, and only where needed.
 MACROS = rf"""
@@ -67,7 +61,7 @@ def stamp(column: str, kind: str, date_order: str | None) -> str:
     if is_numeric(kind):
         return _numeric_stamp(f"CAST({column} AS DOUBLE)")
     value = text(column)
-    day = f"epoch_us(try_strptime(concat_ws(' ', p.a, p.b, nullif(p.c, '')), {_ORDERS[date_order]}))"
+    day = _day(date_order)
     return rf"""coalesce(CASE
         WHEN {value} LIKE '20__-__-_____:__:__' THEN epoch_us(TRY_CAST({value} AS TIMESTAMP)) * 2
         {_usual_open_dates(value, date_order) if date_order in ("dmy", "mdy") else ""}
@@ -75,6 +69,21 @@ def stamp(column: str, kind: str, date_order: str | None) -> str:
             THEN list_transform([text_number({value})], lambda n: {_numeric_stamp("n")})[1]
         ELSE iso_stamp({value}) END,
         list_transform([pieces_of({value})], lambda p: zoned_stamp({day} + day_clock_us(p), p))[1])"""
+
+
+def _day(date_order: str | None) -> str:
+    """The day that the pieces `p` name. A format that fails is slow, so each shape has its own list."""
+    formats = {
+        "length(p.a) = 4": ["%Y %m %d", "%Y %b %d", "%Y %m", "%Y %b"],
+        "p.c = ''": ["%b %Y", "%m %Y"],
+        "p.a >= 'a'": ["%b %d %y", "%b %d %Y"],
+        "p.b >= 'a' AND length(p.c) = 4": ["%d %b %Y"],
+        "p.b >= 'a'": ["%y %b %d" if date_order == "ymd" else "%d %b %y"],
+        "true": _ORDERS[date_order],
+    }
+    day = "concat_ws(' ', p.a, p.b, nullif(p.c, ''))"
+    cases = (f"WHEN {shape} THEN try_strptime({day}, {each})" for shape, each in formats.items() if each)
+    return f"epoch_us(CASE {' '.join(cases)} END)"
 
 
 def _numeric_stamp(value: str) -> str:
@@ -95,18 +104,20 @@ def _numeric_stamp(value: str) -> str:
 
 def _usual_open_dates(value: str, date_order: str | None) -> str:
     """WHEN clauses for the commonest forms, since cutting a text into pieces is ten times as slow."""
-    day = "%d{0}%m{0}" if date_order == "dmy" else "%m{0}%d{0}"
+    day = "%d/%m/" if date_order == "dmy" else "%m/%d/"
+    slashed = f"replace(replace({value}, '.', '/'), '-', '/')"
 
-    def read(mark: str) -> str:
-        clocks = ("%H:%M:%S", "%H:%M", "%I:%M:%S %p")
-        by_year = [[f"{day.format(mark)}{year} {clock}" for clock in clocks] for year in ("%Y", "%y")]
-        return f"""CASE WHEN regexp_matches({value}, '\\d{{4}} ') THEN try_strptime({value}, {by_year[0]})
-            ELSE try_strptime({value}, {by_year[1]}) END"""
+    def read(time: str) -> str:
+        cases = (
+            f"WHEN {time} LIKE '%/{digits} %:{clock}' THEN try_strptime({time}, '{day}{year} {form}')"
+            for digits, year in (("__", "%y"), ("____", "%Y"))
+            for clock, form in _USUAL_CLOCKS.items()
+        )
+        return f"epoch_us(CASE {' '.join(cases)} END) * 2"
 
-    return (
-        " ".join(f"WHEN {value} LIKE '%{mark}%{mark}% %:%' THEN epoch_us({read(mark)}) * 2" for mark in "/.")
-        + f" WHEN {value} LIKE '__-__-% %:%' THEN epoch_us({read('-')}) * 2"
-    )
+    return rf"""WHEN contains({value}[:3], '/') THEN {read(value)}
+        WHEN regexp_matches({value}, '^\d\d?[-.]\d\d?[-.]\d+ ')
+            THEN list_transform([{slashed}], lambda v: {read("v")})[1]"""
 
 
 def joined(parts: Mapping[str, str]) -> str:
@@ -127,7 +138,11 @@ def joined(parts: Mapping[str, str]) -> str:
     hour = rf"""WHEN regexp_matches({day}, ':') AND NOT regexp_matches({given}, ':') THEN {day}
         WHEN regexp_full_match({given}, '(?i)\d\d?( ?[ap]m)?')
             THEN {day} || ' ' || regexp_replace({given}, '\d+', '\0' || {minutes})"""
-    return rf"""CASE {hour if "hour" in parts else ""}
+    usual = ""
+    if "date" in parts:
+        date, time = text(parts["date"]), text(parts.get("time") or parts["hour"])
+        usual = f"WHEN {date} LIKE '____-__-__' AND {time} LIKE '__:__%' THEN {date} || ' ' || {time}"
+    return rf"""CASE {usual} {hour if "hour" in parts else ""}
         WHEN regexp_matches({clock}, '^(\d\d?[:h时]\d\d|[上下]午|\d{{3,6}}$|\d\d?\.\d\d$)')
             THEN {day} || ' ' || regexp_replace({clock}, '^(\d\d?)(\d\d)(\d\d)?$', '\1:\2\3')
         ELSE {given} END"""

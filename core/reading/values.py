@@ -8,6 +8,7 @@ from veilgrid.core.reading.database import number
 _NUMBER = r"[-+−]?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?°? ?[nsew]?"
 _PAIR = rf"(?:^[(\[]?|\()\s*({_NUMBER})(?:\s*[,;，]\s*|\s+)({_NUMBER})\s*[)\]]?$"
 GEOMETRY = r"^(srid|multi|point|linestring|polygon|geometrycoll|c\(|\[\s*\[)"
+_POINT = r"^point \( *([^ ,()]+)[ ,]+([^ ,()]+)"
 # The first vertex of WKT, of a list of pairs, or of R's c(x, y).
 _VERTEX = (
     r"^(?:(?:srid=\d+;)?(?:multi)?(?:point|linestring)\s*z?m?\s*[( ]+|\[\s*\[\s*|c\()"
@@ -20,8 +21,8 @@ _MISSING = "'', 'na', 'n/a', '#n/a', '<na>', 'nan', 'null', 'none', chr(92) || '
 MACROS = r"""
 CREATE MACRO explode(items) AS unnest(items);
 CREATE MACRO sequence(first, last) AS generate_series(first, last);
-CREATE MACRO btrim(s, blanks) AS CASE WHEN regexp_matches(s, '^[^!-~]|[^!-~]$')
-    THEN trim(s, blanks) ELSE s END;
+CREATE MACRO btrim(s, blanks) AS trim(s, blanks);
+CREATE MACRO regexp_like(s, pattern) AS regexp_matches(s, pattern);
 CREATE MACRO hash_of(s) AS ('0x' || left(md5(s), 15))::BIGINT;
 CREATE MACRO plain(s) AS lower(trim(regexp_replace(
     translate(s, '０１２３４５６７８９．，：／－−–', '0123456789.,:/---'), '[\s\pZ\pC]+', ' ', 'g'), ' '''));
@@ -40,8 +41,12 @@ CREATE MACRO text_number(s) AS
 """
 
 
+def is_integer(kind: str) -> bool:
+    return kind.endswith(("INT", "INTEGER"))
+
+
 def is_numeric(kind: str) -> bool:
-    return kind in ("FLOAT", "DOUBLE") or kind.startswith("DECIMAL") or kind.endswith(("INT", "INTEGER"))
+    return kind in ("FLOAT", "DOUBLE") or kind.startswith("DECIMAL") or is_integer(kind)
 
 
 def text(column: str) -> str:
@@ -86,6 +91,7 @@ def point(column: str, kind: str, order: str | None, usual_order: str) -> str:
     """A struct of x and y, as text. With no `order`, a geometry has x first and a pair the `usual_order`."""
     vertex, pair = (["y", "x"] if each == "lat-lon" else ["x", "y"] for each in (order, order or usual_order))
     return rf"""list_transform([lower(trim({geometry_text(column, kind)}))], lambda v: CASE
+        WHEN v LIKE 'point (%)' THEN regexp_extract(v, '{_POINT}', {vertex})::STRUCT(x VARCHAR, y VARCHAR)
         WHEN regexp_matches(v, '{GEOMETRY}')
             THEN regexp_extract(v, '{_VERTEX}', {vertex})::STRUCT(x VARCHAR, y VARCHAR)
         ELSE regexp_extract(v, '{_PAIR}', {pair})::STRUCT(x VARCHAR, y VARCHAR) END)[1]"""
@@ -98,10 +104,12 @@ def identifier(column: str, kind: str) -> str:
         exact = number(2.0**24 if kind == "FLOAT" else 2.0**53)
         return f"""CASE WHEN abs({column}) < {exact} THEN CASE WHEN {column} = floor({column})
             THEN {text(f"CAST({column} AS BIGINT)")} ELSE {text(column)} END END"""
-    if kind.endswith(("INT", "INTEGER")):
+    if is_integer(kind):
         return text(column)
     value = f"btrim({text(column)}, '{_BLANKS}')"
-    return f"""CASE WHEN length({value}) < 5 AND lower({value}) IN ({_MISSING}) THEN NULL
+    is_plain = f"{text(column)} >= '0' AND NOT regexp_like({text(column)}, '[^0-9A-Za-z_-]|^[nN]')"
+    return f"""CASE WHEN {is_plain} THEN {text(column)}
+        WHEN length({value}) < 5 AND lower({value}) IN ({_MISSING}) THEN NULL
         WHEN {value} LIKE '%.%0'
             THEN coalesce(nullif(regexp_extract({value}, '^(-?[0-9]+)[.]0+$', 1), ''), {value})
         ELSE {value} END"""

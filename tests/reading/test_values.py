@@ -62,13 +62,15 @@ def test_times(form):
     [
         ("%m/%d/%Y %I:%M:%S %p", "mdy"),
         ("%d/%m/%Y %H:%M", "dmy"),
+        ("%m/%d/%y %H:%M", "mdy"),
         ("%d.%m.%y %H:%M:%S", "dmy"),
         ("%m-%d-%Y %H:%M", "mdy"),
         ("%d.%m.%Y, %H.%M", "dmy"),
     ],
 )
 def test_a_release_needs_the_date_order_even_where_other_rows_settle_it(pattern, order):
-    frame = TRIPS.assign(time=written(pattern))
+    times = written(pattern)
+    frame = TRIPS.assign(time=times.str.replace(r"0(\d/)", r"\1", regex=True))
     with pytest.raises(DateOrderError, match="`date_order="):
         open_source(frame)
     assert_reads_as(frame, TRIPS, date_order=order)
