@@ -125,7 +125,7 @@ def show_map(
         "hint": hint,
         "framed": framed,
         "height": height,
-        "seen": st.session_state.get("map seen", 0),
+        "seen": _seen()["serial"],
     }
     if ground.footprint is not None:
         data["footprint"] = pa.table({"strength": ground.footprint.ravel()})
@@ -140,14 +140,22 @@ def show_map(
     )
 
 
+def _seen() -> dict[str, int]:
+    """The serial of the last action that has been applied."""
+    seen: dict[str, int] = st.session_state.setdefault("map seen", {"serial": 0})
+    return seen
+
+
 def _receive(on_event: Callable[[dict[str, Any]], None]) -> None:
+    """A rerun can interrupt any use of the session's state, so an action is marked last, and without one."""
+    seen = _seen()
     for event in st.session_state["map"].get("actions") or ():
-        if event["serial"] > st.session_state.get("map seen", 0):
-            st.session_state["map seen"] = event["serial"]
+        if event["serial"] > seen["serial"]:
             if event["kind"] == "streets":
                 st.session_state["streets"] = bool(event["on"])
             else:
                 action(on_event)(event)
+            seen["serial"] = event["serial"]
 
 
 def _tiles() -> dict[str, Any] | None:

@@ -90,7 +90,7 @@ def test_shapes_are_drawn_moved_resized_and_selected(user, hand):
     # The polygon lies wholly inside the rectangle.
     for at, name in ((0.66, 0.7), "Rectangle 1"), ((0.54, 0.57), "Polygon 2"):
         hand.tap(user.at(*at))
-        expect(user.page.locator(f"input[value='{name}']")).to_be_visible()
+        expect(user.page.locator(f"input[value='{name}']").first).to_be_visible()
         user.settle()
     assert camera(user) == whole
 
@@ -101,7 +101,7 @@ def test_shapes_are_drawn_moved_resized_and_selected(user, hand):
     assert camera(user) == whole and selected_box(user) == pytest.approx(before)
 
     def press(name):
-        box = user.page.get_by_role("button", name=name).bounding_box()
+        box = user.page.get_by_role("button", name=name).first.bounding_box()
         hand.tap((box["x"] + 10, box["y"] + 10))
 
     press("Draw a polygon")

@@ -1,0 +1,36 @@
+"""The map's actions reach the page exactly once, wherever a rerun interrupts them."""
+
+from contextlib import suppress
+
+import pytest
+import streamlit as st
+
+from veilgrid.ui import map as map_component
+
+
+class RerunError(BaseException):
+    pass
+
+
+class Interrupting(dict):
+    """As Streamlit's session state does when a rerun is waiting, it raises instead of one of the writes."""
+
+    writes_left = -1
+
+    def __setitem__(self, key, value):
+        self.writes_left -= 1
+        if self.writes_left == -1:
+            raise RerunError
+        super().__setitem__(key, value)
+
+
+@pytest.mark.parametrize("writes", range(4))
+def test_an_interrupted_run_neither_loses_nor_repeats_an_action(monkeypatch, writes):
+    actions, applied = [{"kind": "undo", "serial": serial} for serial in (1, 2)], []
+    state = Interrupting(map={"actions": actions})
+    state.writes_left = writes
+    monkeypatch.setattr(st, "session_state", state)
+    for _ in range(2):
+        with suppress(RerunError):
+            map_component._receive(applied.append)
+    assert applied == actions
