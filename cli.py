@@ -1,7 +1,9 @@
 """The command line. Each command is imported when it is called, so that none pays for the others."""
 
+import errno
 import os
 import sys
+from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Any
 
@@ -21,15 +23,18 @@ class _Commands(click.Group):
         return resolve_name(f"veilgrid.commands.{cmd_name}:command") if cmd_name in COMMANDS else None
 
     def main(self, *args: Any, **options: Any) -> Any:
+        if sys.stdout is None:  # closed, so a command that prints must fail, and any other work as usual
+            sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
         try:
-            if sys.stdout is None:
-                raise OSError("standard output is closed")
             return super().main(*args, **options)
         except OSError as error:
+            cause = "it is closed" if error.errno == errno.EBADF else error.strerror or error
+            if error.filename:
+                sys.exit(f"Error: {error.filename} cannot be used: {cause}.")
             # Python would try what is still buffered again at exit, with a traceback.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            what = f"{error.filename} cannot be used" if error.filename else "The output cannot be written"
-            sys.exit(f"Error: {what}: {error.strerror or error}.")
+            with suppress(OSError):
+                sys.stdout.close()
+            sys.exit(f"Error: The output cannot be written: {cause}.")
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

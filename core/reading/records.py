@@ -26,6 +26,12 @@ from veilgrid.core.wording import Option
 
 _MAX_FIELDS = 4000
 _GEOMETRY = "geometry"
+# What GDAL lets pass in GeoJSON: a trailing comma, and JSONP's brackets. Strings are stepped over.
+_LAXITIES = re.compile(r'("(?:[^"\\\n]++|\\.)*+")|,(?=\s*[]}])|^\w+\(|\);?\s*\Z')
+_KINDS = {
+    kind.lower(): kind
+    for kind in ("Point", "MultiPoint", "LineString", "MultiLineString", "Polygon", "MultiPolygon")
+}
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -77,9 +83,14 @@ def _load(path: Path, label: str, encoding: str | None) -> Any:
     raw = path.read_bytes()
     text = raw.decode(encoding or json.detect_encoding(raw), "replace").lstrip("\ufeff\x1e \t\r\n")
     del raw
+    if not text:
+        raise VeilgridError(f"{label} is empty.")
     decoder = json.JSONDecoder(strict=False)
     if format_of(path) not in JSON_LINES:
         try:
+            with suppress(json.JSONDecodeError):
+                return decoder.decode(text)
+            text = _LAXITIES.sub(r"\1", text)
             document, end = decoder.raw_decode(text)
         except json.JSONDecodeError as error:
             where = f"line {error.lineno:,}, column {error.colno:,}"
@@ -176,9 +187,17 @@ def _as_wkb(geometries: list[Any]) -> pa.Array:
     is_plain = np.array([type(pair) is list and [*map(type, pair)] == [float, float] for pair in pairs], bool)
     shapes = np.empty(len(geometries), object)
     shapes[is_plain] = shapely.points(np.reshape(list(compress(pairs, is_plain)), (-1, 2)))
-    others = [_as_json(geometry) for geometry in compress(geometries, ~is_plain)]
+    others = [_for_geos(geometry) for geometry in compress(geometries, ~is_plain)]
     shapes[~is_plain] = shapely.from_geojson(np.array(others, object), on_invalid="fix")
     return pa.array(shapely.to_wkb(shapes), pa.binary())
+
+
+def _for_geos(geometry: Any) -> str:
+    """GEOS refuses a type in another case, and a fourth number in a position, such as a time."""
+    text = re.sub(
+        r'"\w+"', lambda word: f'"{_KINDS.get(word[0][1:-1].lower(), word[0][1:-1])}"', _as_json(geometry)
+    )
+    return re.sub(r"\[([^][,]+,[^][,]+,[^][,]+),[^][]*]", r"[\1]", text)
 
 
 def _crs(member: Any) -> str | None:

@@ -1,5 +1,6 @@
 """Small synthetic files in layouts that people really have. Most hold 12 rows, from 08:05 to 09:55."""
 
+import re
 from pathlib import Path
 
 import geopandas
@@ -159,6 +160,18 @@ def test_a_count_column_is_asked_about():
     for options, totals in [({"count": "people count"}, [210, 570]), ({"no_count": True}, [6, 6])]:
         assert count(CASES / "counter.csv", WORLD, TWO_HOURS, **options).totals().tolist() == totals
     assert_reads_as(TRIPS.assign(passenger_count=2, county="Kings"), TRIPS)
+
+
+@pytest.mark.parametrize(
+    "form", [("1}", "1,}"), ("48.5", "48.5, 30, 1710403500"), ("Point", "point"), ("^(.*)$", r"jsonp(\1);")]
+)
+def test_lax_geojson(tmp_path, form):
+    geometry = '{"type": "Point", "coordinates": [2.5, 48.5]}'
+    feature = '{"type": "Feature", "properties": {"a": "b,]", "n": 1}, "geometry": ' + geometry + "}"
+    path = tmp_path / "a.geojson"
+    path.write_text(re.sub(*form, '{"type": "FeatureCollection", "features": [' + feature + "]}"))
+    assert inspect(path).extent == (2.5, 48.5, 2.5, 48.5)
+    assert read_table(path, ReadOptions())[0].a.tolist() == ["b,]"]
 
 
 def test_gpx(tmp_path):

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import random
 import zipfile
 
@@ -17,6 +16,7 @@ from veilgrid.core.errors import VeilgridError
 from veilgrid.core.reading import open_source
 from veilgrid.core.time.periods import Periods
 
+SEED, ADDED_ROWS = 0, 5
 WEEK = Periods.parse("2024-03-09", "2024-03-16", "1w")
 TRIPS = make_trips(20)
 # Long ids that differ only in their last digits, which a float would lose.
@@ -146,10 +146,10 @@ def test_each_added_row_adds_itself_or_nothing(tmp_path_factory, name):
         WRITERS[name](path, rows)
         return count(path, periods=WEEK, cap=30, **COLUMNS.get(name, {"person": "user"})).raster(0)
 
-    rng, rows = random.Random(f"{name} {os.environ.get('SEED', '')}"), ROWS
+    rng, rows = random.Random(f"{name} {SEED}"), ROWS
     before, steps = read(rows), 0
     assert np.array_equal(before, expected(TRIPS, periods=WEEK)[0])
-    for _ in range(int(os.environ.get("ROWS", 5))):
+    for _ in range(ADDED_ROWS):
         place = rng.choice([0, 0, rng.randrange(len(rows)), len(rows)])
         more = [*rows[:place], added := odd_row(rng), *rows[place:]]
         try:
