@@ -156,7 +156,7 @@ class Chooser:
         unnamed = [{"time": clocks[0], "date": name} if clocks else {"time": name} for name in free]
         if found := next(filter(holds_times, named[1:] + unnamed), None):
             return self._from_values(found, "the time", Sentence(" (or ", Option("no_time", True), ")"))
-        if named and names.words(named[0].get("date", named[0]["time"])) == "month":
+        if named and names.words(named[0]["time"]) == "month":
             return self._from_values({"no_time": True}, "the time")
         return named[0] if named else {"no_time": True}
 

@@ -26,6 +26,8 @@ _PATTERNS = {
     "zone": r"location ?id|zone|station ?(id|code|number)|community area|census tract|站点|区域",
 }
 _NOT_A_MOMENT = r"duration|zone|birth|elapsed|travel|wait|\b(in )?(secs?|mins?|minutes)$|^trip time$|时长|분$"
+_WHOLE_TIME = r"timestamp|time stamp|date|\bts\b|\bat$|epoch"
+_CLOCK = r"\btime\b"
 _PARTS = {
     "year": r"\b(year|yr|jahr|annee|ano)\b|^年$",
     "month": r"\b(month|monat|mois|mes)\b|^月$",
@@ -111,27 +113,28 @@ def times(types: Mapping[str, str]) -> list[dict[str, str]]:
     """Each way to read a time, the likeliest first."""
     typed = [column for column, kind in types.items() if kind.startswith(("TIMESTAMP", "DATE"))]
     columns = [column for column in types if not re.search(_NOT_A_MOMENT, words(column))]
-    clocks, dates = named("time", columns), named("date", columns)
-    dates = [date for date in dates if date not in clocks]
-    found = []
+    clocks = named("time", columns)
+    dates = [date for date in named("date", columns) if date not in clocks]
+    years = {column: parts for column in columns if "month" in (parts := time_parts(column, None, columns))}
+    pieces = {column for parts in years.values() for column in parts.values()}
+    months = [date for date in dates if words(date) == "month" and date not in pieces]
+    dates = [date for date in dates if date not in pieces and date not in months]
+    has_day = any("day" in parts for parts in years.values())
+    found, clocks_alone = [], []
     for column in by_preference(dict.fromkeys(clocks + dates + typed)):
-        partners = [date for date in dates if column in clocks and column not in typed]
-        same = [date for date in partners if _rest(date, "date") in (_rest(column, "time"), "")]
-        same.sort(key=lambda date: (not _rest(date, "date"), words(date) == "month"))
-        if same:
-            found.append({"time": column, "date": same[0]})
-        elif column not in clocks and (hour := _part("hour", _rest(column, "date"), columns)):
+        is_clock, name = column in clocks and column not in typed, words(column)
+        same = [date for date in dates if _rest(date, "date") in (_rest(column, "time"), "")]
+        if is_clock and same:
+            found.append({"time": column, "date": min(same, key=lambda date: not _rest(date, "date"))})
+        elif column not in clocks and (hour := _part(_PARTS["hour"], _rest(column, "date"), columns)):
             found.append({"time": hour, "date": column})
+        elif is_clock and has_day and (re.search(_END, name) or not re.search(_WHOLE_TIME, name)):
+            clocks_alone.append(column)
         else:
             found.append({"time": column})
     joined = {choice.get("date") for choice in found}
-    found.sort(
-        key=lambda choice: (choice["time"] in joined, words(choice.get("date", choice["time"])) == "month")
-    )
-    years = [(column, parts) for column in columns if "month" in (parts := time_parts(column, None, columns))]
-    pieces = {column for _, parts in years for column in parts.values()}
-    whole = [choice for choice in found if choice.get("date", choice["time"]) not in pieces]
-    return whole + [{"time": year} for year, _ in years]
+    found.sort(key=lambda choice: choice["time"] in joined)
+    return found + [{"time": column} for column in [*years, *clocks_alone, *months]]
 
 
 def time_parts(time: str, date: str | None, columns: Iterable[str]) -> dict[str, str]:
@@ -142,7 +145,9 @@ def time_parts(time: str, date: str | None, columns: Iterable[str]) -> dict[str,
     rest, columns = _without(_PARTS[first], time), list(columns)
     parts = {"date": date, first: time} if date else {first: time}
     for part in list(_PARTS)[list(_PARTS).index(first) + 1 :]:
-        if not (column := _part(part, rest, columns)):
+        if part == "hour" and (clock := _part(_CLOCK, rest, columns)):
+            return parts | {"time": clock}
+        if not (column := _part(_PARTS[part], rest, columns)):
             break
         parts[part] = column
     if list(parts)[-1] == "day" and (clocks := named("time", columns)):
@@ -150,9 +155,9 @@ def time_parts(time: str, date: str | None, columns: Iterable[str]) -> dict[str,
     return parts if len(parts) > 1 or not rest else {}
 
 
-def _part(part: str, rest: str, columns: list[str]) -> str | None:
-    alike = (name for name in columns if re.search(_PARTS[part], words(name)))
-    return next((name for name in alike if _without(_PARTS[part], name) == rest), None)
+def _part(pattern: str, rest: str, columns: list[str]) -> str | None:
+    alike = (name for name in columns if re.search(pattern, words(name)))
+    return next((name for name in alike if _without(pattern, name) == rest), None)
 
 
 def scale(column: str) -> int:

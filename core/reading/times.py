@@ -135,7 +135,7 @@ def joined(parts: Mapping[str, str]) -> str:
         return day
     clock = rf"regexp_replace({given}, '^(1899|1900|1970)-\d\d-\d\d[T ]', '')"
     minutes = f"coalesce(':' || lpad({field.get('minute', 'NULL')}, 2, '0'), 'h')"
-    hour = rf"""WHEN regexp_matches({day}, ':') AND NOT regexp_matches({given}, ':') THEN {day}
+    hour = rf"""WHEN regexp_matches({day}, ':') AND contains({given}, ':') IS NOT TRUE THEN {day}
         WHEN regexp_full_match({given}, '(?i)\d\d?( ?[ap]m)?')
             THEN {day} || ' ' || regexp_replace({given}, '\d+', '\0' || {minutes})"""
     usual = ""

@@ -110,6 +110,26 @@ def test_date_and_hour_columns():
     assert inspect(whole).start == TRIPS.time.min()
 
 
+@pytest.mark.parametrize("name", ["time", "timestamp", "datetime", "started_at", "Date"])
+@pytest.mark.parametrize("parts", ["month", "year month", "year month day", "year month day hour", "hour"])
+def test_a_whole_time_is_preferred_to_the_parts_beside_it(tmp_path, name, parts):
+    pieces = {part.title(): getattr(TRIPS.time.dt, part) for part in parts.split()}
+    pd.DataFrame(pieces).join(TRIPS.rename(columns={"time": name})).to_csv(tmp_path / "t.csv", index=False)
+    found = open_source(tmp_path / "t.csv").inspect()
+    assert (found.rows, found.start, found.end) == (len(TRIPS), TRIPS.time.min(), TRIPS.time.max())
+    assert found.columns.get("date") != "Month"
+
+
+def test_a_whole_time_needs_no_hour_beside_it():
+    assert_reads_as(TRIPS.rename(columns={"time": "date"}).assign(hour=np.nan), TRIPS)
+
+
+def test_a_time_of_day_is_not_put_on_the_first_of_its_month():
+    frame = TRIPS.assign(time=TRIPS.time.dt.strftime("%H:%M"), month="2024-03")
+    with pytest.raises(VeilgridError, match="time='month'"):
+        open_source(frame)
+
+
 def test_months_are_counted_by_month():
     months = Periods.parse("2024-01-01", "2024-04-01", "1month")
     assert count(CASES / "uk_police.csv", WORLD, months).totals().tolist() == [6, 4, 2]
