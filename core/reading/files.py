@@ -34,7 +34,7 @@ SUFFIXES = (
 MAX_BYTES_IN_MEMORY = 1 << 30
 _SIDECARS = (".dbf", ".shx", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
 _OFTEN_NOTES = (".txt", ".json", ".kml", ".kmz")
-_NOT_DATA = r"(?i)(^|/)(\.|__MACOSX|_temporary|~\$|(read_?me|licen[cs]e)[^/]*$)"
+_NOT_DATA = r"(?i)(^|/)(\.|__MACOSX|_temporary|~\$|(read_?me[^/]*|licen[cs]e([^/]*\.txt|\.\w+))$)"
 
 
 def format_of(path: Path) -> str:

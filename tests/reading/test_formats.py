@@ -130,6 +130,15 @@ def test_a_zip_is_read_without_its_notes(tmp_path):
     assert_reads_as(tmp_path / "trips.zip", TRIPS)
 
 
+def test_only_a_readme_or_licence_is_passed_over_by_name(tmp_path):
+    TRIPS[:20].to_csv(tmp_path / "licensed_cabs.csv")
+    TRIPS[20:40].to_csv(tmp_path / "license_plates_2024.csv")
+    TRIPS[40:].to_csv(tmp_path / "other_cabs.csv")
+    for name in ("README.csv", "Licence.xlsx", "readme_first.txt"):
+        (tmp_path / name).write_text("Trips in March")
+    assert_reads_as(tmp_path, TRIPS)
+
+
 def test_a_workbook_with_a_cover_sheet_and_a_title(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["About this file"])
