@@ -58,9 +58,9 @@ class Coverage:
         empty, partial = self._periods_in(silence)
         usual = self._usual_on_other_days(silence, -1)
         if usual is not None:
-            missing = _is_too_quiet(silence, usual)
+            missing = self._is_too_quiet(silence, usual)
         elif empty:
-            missing = self._file.end < silence.end
+            missing = self._file.end < silence.end and not self._is_like_a_gap(silence)
         else:
             missing = self._is_cut_short(last_filled, silence)
         if missing:
@@ -77,7 +77,7 @@ class Coverage:
         if self.counts.periods.length.on_clock and 2 * _seconds(silence) < _seconds(period):
             return False  # it may well be closing time
         if (just_before := self._usual_rows(silence, -_seconds(silence))) is not None:
-            return _is_too_quiet(silence, just_before)
+            return self._is_too_quiet(silence, just_before)
         return _seconds(self._file) > 0 and self.kept[period] >= _ENOUGH_TO_JUDGE
 
     def _require_the_start(self, new_store: bool) -> None:
@@ -88,8 +88,8 @@ class Coverage:
         usual = self._usual_on_other_days(silence, 1)
         midnight = second_of(self._clock(silence.end).normalize(), self._timezone)
         if usual is None and not (new_store and silence.start >= midnight):
-            usual = empty * sum(self.kept.values()) / (len(self.kept) - empty)
-        if _is_too_quiet(silence, usual) or (empty and _seconds(silence) > _seconds(self._file) + _DAY):
+            usual = self._at_the_mean_rate(empty)
+        if self._is_too_quiet(silence, usual) or (empty and _seconds(silence) > _seconds(self._file) + _DAY):
             full = [span.start for span in self.kept if span.start >= silence.end - self._slack]
             remedy = Sentence("Add the earlier rows")
             if full:
@@ -99,6 +99,20 @@ class Coverage:
                 f"{self._iso(silence.start)}, which would leave {_harm(empty, partial)}.",
                 remedy,
             )
+
+    def _is_too_quiet(self, silence: Span, usual: float | None) -> bool:
+        """However few the rows, a silence of days needs a precedent."""
+        is_unheard_of = _seconds(silence) > _DAY and not self._is_like_a_gap(silence)
+        return (usual or 0) >= (1 if is_unheard_of else _TOO_MANY_TO_MISS)
+
+    def _is_like_a_gap(self, silence: Span) -> bool:
+        """Whether the rows are so few that as many periods are empty between two of them."""
+        empty, _ = self._periods_in(silence)
+        longest = np.diff(np.flatnonzero(list(self.kept.values()))).max(initial=0) - 1
+        return 0 < empty <= longest and self._at_the_mean_rate(empty) < _TOO_MANY_TO_MISS
+
+    def _at_the_mean_rate(self, empty: int) -> float:
+        return empty * sum(self.kept.values()) / (len(self.kept) - empty)
 
     def _usual_on_other_days(self, silence: Span, direction: int) -> float | None:
         weekly = self._usual_rows(silence, 7 * _DAY * direction, at_least=2)
@@ -167,11 +181,6 @@ class Coverage:
 
 def _seconds(span: Span) -> int:
     return span.end - span.start
-
-
-def _is_too_quiet(silence: Span, usual: float | None) -> bool:
-    """However few the rows, a silence of days needs a precedent."""
-    return (usual or 0) >= (1 if _seconds(silence) > _DAY else _TOO_MANY_TO_MISS)
 
 
 def _harm(empty: int, partial: int) -> str:

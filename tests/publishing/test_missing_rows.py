@@ -24,7 +24,15 @@ def with_rows(rows, *times):
 
 DAY = steady("2024-03-04", "2024-03-04T18:00")
 OFFICE = steady("2024-03-04", "2024-04-01", "5min", range(8, 18), range(5))
+FEW = rows_at([f"2024-03-{day:02} 14:20" for day in (4, 5, 7, 13, 14, 16, 19, 20, 22, 27)])
 STOPPED = {
+    "longer than any gap between a few rows": (FEW, "2024-04-05", {}, "periods empty"),
+    "no longer than a gap between many rows": (
+        pd.concat([DAY[:60], DAY[300:]]),
+        "2024-03-04T22:00",
+        {},
+        "4 periods empty",
+    ),
     "past the last row": (DAY, "2024-03-06", {}, r"30 periods empty.*end='2024-03-04T18:00"),
     "past a sparse file": (DAY[::100], "2024-03-06", {}, "periods empty"),
     "an hour past a week": (
@@ -68,6 +76,14 @@ STOPPED = {
     ),
 }
 PASSED = {
+    "a few rows in a month": (FEW, "2024-04-01", {}),
+    "a few rows in a month, by days": (FEW, "2024-04-01", {"period": "1d"}),
+    "a few rows in a month, from its first day": (FEW, "2024-03-28", {"start": "2024-03-01"}),
+    "a few rows in a day": (
+        rows_at([f"2024-03-04 {hour}:20" for hour in (10, 11, 18, 19)]),
+        "2024-03-05",
+        {},
+    ),
     "a closed weekend": (OFFICE, "2024-04-01", {}),
     "a closed weekend, by days": (OFFICE, "2024-04-01", {"period": "1d"}),
     "one working day": (OFFICE[:120], "2024-03-05", {"period": "1d"}),
