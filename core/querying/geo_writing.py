@@ -1,6 +1,7 @@
 """Tables with shapes, written a batch at a time."""
 
 import json
+import shutil
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -26,6 +27,8 @@ from veilgrid.core.querying.writing import (
     with_iso_times,
     write_csv,
 )
+from veilgrid.core.reading.geographic import looks_like_an_address
+from veilgrid.core.reading.scratch import Scratch
 
 
 def write_table(batches: Iterable[GeoDataFrame], path: Path, shapes: Array) -> None:
@@ -41,8 +44,13 @@ def write_table(batches: Iterable[GeoDataFrame], path: Path, shapes: Array) -> N
             _write_parquet(iter(batches), draft, _kinds(shapes))
         elif kind == "GeoJSON":
             _write_geojson(map(with_iso_times, batches), draft)
+        elif looks_like_an_address(draft):
+            scratch = Scratch()
+            plain = scratch.place_for("layer.gpkg")
+            _write_geopackage(map(with_iso_times, batches), plain, path.stem, _kinds(shapes))
+            shutil.move(plain, draft)
         else:
-            _write_geopackage(map(with_iso_times, batches), draft, _kinds(shapes))
+            _write_geopackage(map(with_iso_times, batches), draft, path.stem, _kinds(shapes))
 
 
 def with_fixed_types(table: Frame) -> Frame:
@@ -95,7 +103,7 @@ def _write_geojson(batches: Iterator[GeoDataFrame], path: Path) -> None:
         file.write("\n]}\n")
 
 
-def _write_geopackage(batches: Iterator[GeoDataFrame], path: Path, kinds: list[str]) -> None:
+def _write_geopackage(batches: Iterator[GeoDataFrame], path: Path, layer: str, kinds: list[str]) -> None:
     first = next(batches)
     # A GeoPackage ignores the case of names, and has two columns of its own.
     names = distinct_names(list(map(str, first.columns)))
@@ -113,6 +121,7 @@ def _write_geopackage(batches: Iterator[GeoDataFrame], path: Path, kinds: list[s
         write_arrow(
             pa.RecordBatchReader.from_batches(_to_arrow(first).rename_columns(names).schema, stream()),
             path,
+            layer=layer,
             driver="GPKG",
             geometry_name=names[first.columns.get_loc(first.active_geometry_name)],
             geometry_type=kinds[0] if len(kinds) == 1 else "Unknown",

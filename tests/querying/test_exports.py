@@ -82,6 +82,17 @@ def test_each_format_holds_the_same_table(store, tmp_path, suffix):
     assert list(tmp_path.iterdir()) == [out]
 
 
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("name", ["new!map", "hello!/map", "a;b?/map"])
+def test_any_name_is_written_where_it_says(store, tmp_path, monkeypatch, name, suffix):
+    monkeypatch.chdir(tmp_path)
+    out = tmp_path / f"{name}{suffix}"
+    out.parent.mkdir(exist_ok=True)
+    veilgrid.export(store, out)
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [out]
+    assert len(read_back(out.rename(f"plain{suffix}"))) == len(veilgrid.regions(store))
+
+
 def test_users_text_stays_text(store, tmp_path):
     districts = gpd.GeoDataFrame({"=name": TEXTS}, geometry=[shapely.box(*BOUNDS)] * len(TEXTS), crs=4326)
     districts.to_file(tmp_path / "districts.geojson")
