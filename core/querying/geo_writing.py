@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -27,8 +28,6 @@ from veilgrid.core.querying.writing import (
     with_iso_times,
     write_csv,
 )
-from veilgrid.core.reading.geographic import looks_like_an_address
-from veilgrid.core.reading.scratch import Scratch
 
 
 def write_table(batches: Iterable[GeoDataFrame], path: Path, shapes: Array) -> None:
@@ -44,11 +43,11 @@ def write_table(batches: Iterable[GeoDataFrame], path: Path, shapes: Array) -> N
             _write_parquet(iter(batches), draft, _kinds(shapes))
         elif kind == "GeoJSON":
             _write_geojson(map(with_iso_times, batches), draft)
-        elif looks_like_an_address(draft):
-            scratch = Scratch()
-            plain = scratch.place_for("layer.gpkg")
-            _write_geopackage(map(with_iso_times, batches), plain, path.stem, _kinds(shapes))
-            shutil.move(plain, draft)
+        elif set("!;?") & set(str(draft)):  # pyogrio would cut the path there, and write another file
+            with TemporaryDirectory() as folder:
+                plain = Path(folder, "layer.gpkg")
+                _write_geopackage(map(with_iso_times, batches), plain, path.stem, _kinds(shapes))
+                shutil.move(plain, draft)
         else:
             _write_geopackage(map(with_iso_times, batches), draft, path.stem, _kinds(shapes))
 

@@ -43,17 +43,12 @@ def open_geographic(
         raise VeilgridError(f"{label} cannot be read: it is not a {suffix} file, despite its name.")
     if suffix == ".shp" and not any(path.with_suffix(index).exists() for index in (".shx", ".SHX")):
         raise VeilgridError(f"{label} needs its .shx and .dbf files beside it. Give them together in a zip.")
-    if looks_like_an_address(path):
+    if re.search("[!;?]", str(path)):  # pyogrio takes these for parts of an address
         plain = scratch.place_for("layers")
         for part in path.parent.glob(glob.escape(path.stem) + ".*"):
             shutil.copyfile(part, f"{plain}{part.name.removeprefix(path.stem)}")
         path = plain.with_suffix(path.suffix)
     return read_layer(str(path), label, sheet, connection)
-
-
-def looks_like_an_address(path: Path) -> bool:
-    """pyogrio would cut such a path at these marks, and open another file."""
-    return bool(re.search("[!;?]", str(path)))
 
 
 def read_layer(
