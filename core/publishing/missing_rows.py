@@ -67,8 +67,8 @@ class Coverage:
             complete = last_filled.start if partial else last_filled.end
             end_there = Sentence("Stop at the last full period with ", Option("end", self._iso(complete)))
             raise _refusal(
-                f"The rows stop by {self._iso(silence.start)}, but the span runs to {self._iso(silence.end)}, "
-                f"which would leave {_harm(empty, partial)}.",
+                f"The rows stop by {self._iso(silence.start)}, but the span runs to "
+                f"{self._iso(silence.end)}, which would leave {_harm(empty, partial)}.",
                 end_there if complete > self._span.start else Sentence("Wait for the rest of the rows"),
             )
 

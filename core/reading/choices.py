@@ -6,8 +6,9 @@ can do no more than stop the run with a message.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, pairwise
 from typing import Any
 
@@ -15,7 +16,7 @@ from veilgrid.core.errors import VeilgridError
 from veilgrid.core.reading import names, rows, times, values
 from veilgrid.core.reading.database import Connection
 from veilgrid.core.reading.input_tables import InputTables
-from veilgrid.core.reading.options import POINT_ORDERS, STATE_THE_ORDER, DateOrderError, ReadOptions
+from veilgrid.core.reading.options import LON_AND_LAT, POINT_ORDERS, DateOrderError, ReadOptions, open_order
 from veilgrid.core.reading.rows import Problem
 from veilgrid.core.reading.tables import Table
 from veilgrid.core.wording import Option, Sentence
@@ -23,6 +24,7 @@ from veilgrid.core.wording import Option, Sentence
 Choice = dict[str, Any]
 _UNPLACED = (Problem.NO_PLACE, Problem.BAD_PLACE)
 _UNTIMED = (Problem.NO_TIME, Problem.BAD_TIME)
+_EITHER_ORDER = Sentence(Option("point_order", "lon-lat"), " or ", Option("point_order", "lat-lon"))
 _CODED_PLACES = {
     "H3 cells": "8[0-9a-f]{14}",
     "geohashes": "[0-9]{0,3}[b-hjkmnp-z][b-hjkmnp-z0-9]{3,11}",
@@ -61,13 +63,8 @@ class Chooser:
         if stated.zone or stated.zones:
             zones = [stated.zone] if stated.zone else names.named("zone", columns)
             if not stated.zones or not zones:
-                raise VeilgridError(
-                    "Zones need both the column of ids, ",
-                    Option("zone"),
-                    ", and their file, ",
-                    Option("zones"),
-                    ".",
-                )
+                both = Sentence("the column of ids, ", Option("zone"), ", and their file, ", Option("zones"))
+                raise VeilgridError("Zones need both ", both, ".")
             return {"zone": zones[0]}
         if stated.lon or stated.lat:
             if stated.lon and stated.lat:
@@ -76,7 +73,7 @@ class Chooser:
             name = names.find(getattr(stated, role), columns)
             if pair := next((place for place in names.places(columns) if place.get(role) == name), None):
                 return pair
-            raise VeilgridError("Give both ", Option("lon"), " and ", Option("lat"), ".")
+            raise VeilgridError("Give both ", LON_AND_LAT, ".")
         if stated.point:
             return {"point": stated.point}
         own = [{"point": self.table.geometry}] if self.table.geometry else []
@@ -98,20 +95,13 @@ class Chooser:
                     raise VeilgridError(
                         f"{name!r} in {self.table.label} holds {form}, which Veilgrid does not decode. Add "
                         "columns of longitude and latitude, or give a file of the cells' centres with ",
-                        Option("zone", name),
-                        " and ",
-                        Option("zones"),
-                        ".",
+                        Sentence(Option("zone", name), " and ", Option("zones"), "."),
                     )
         if named:
             return named[0]
         raise VeilgridError(
             f"{self.table.label} has no columns that look like coordinates. Name them with ",
-            Option("lon"),
-            " and ",
-            Option("lat"),
-            ", or with ",
-            Option("point"),
+            Sentence(LON_AND_LAT, ", or with ", Option("point")),
             f". It has: {', '.join(self.table.types)[:500]}.",
         )
 
@@ -126,10 +116,7 @@ class Chooser:
                 raise VeilgridError(
                     f"No header in {self.table.label} names the coordinates, and either {first} or {second} "
                     "could be the longitude. Give ",
-                    _spell(orders[0]),
-                    " or ",
-                    _spell(orders[1]),
-                    ".",
+                    Sentence(_spell(orders[0]), " or ", _spell(orders[1]), "."),
                 )
             yield from possible
 
@@ -187,23 +174,18 @@ class Chooser:
                 )
         if table is not self.table:
             return
-        if not (stated.time or stated.no_time) and names.times(table.types)[:1] != names.times(usual)[:1]:
-            time: Choice = {role: chosen[role] for role in ("time", "date") if role in chosen}
+
+        def sways(propose: Callable[[dict[str, str]], Sequence[object]]) -> bool:
+            return propose(table.types)[:1] != propose(usual)[:1]
+
+        time: Choice = {role: chosen[role] for role in ("time", "date") if role in chosen}
+        if not (stated.time or stated.no_time) and sways(names.times):
             self._from_values(time or {"no_time": True}, "the time")
-        if not (
-            (stated.lon and stated.lat)
-            or stated.point
-            or stated.zone
-            or (table.geometry and not stated.zones)
-        ):
-            proposals = [
-                (names.places(each)[:1], names.named("zone", each)[:1]) for each in (table.types, usual)
-            ]
-            if proposals[0] != proposals[1]:
-                place: Choice = {
-                    role: chosen[role] for role in ("lon", "lat", "point", "zone") if role in chosen
-                }
-                self._from_values(place, "the place")
+        place: Choice = {role: chosen[role] for role in ("lon", "lat", "point", "zone") if role in chosen}
+        is_stated = (stated.lon and stated.lat) or stated.point or stated.zone
+        is_settled = is_stated or (table.geometry and not stated.zones)
+        if not is_settled and (sways(names.places) or sways(partial(names.named, "zone"))):
+            self._from_values(place, "the place")
 
     def _ask_about_tallies(self, options: ReadOptions) -> None:
         if options.count or options.no_count or not (tallies := names.tallies(self.types)):
@@ -248,17 +230,9 @@ class Chooser:
             FROM ({self.dataset.sampled_rows(self.connection, places)}) WHERE problem = 0""")
         is_named = names.named("lon", [str(places.point)]) or names.named("lat", [str(places.point)])
         if is_open and not is_named and not re.match(values.GEOMETRY, example.strip().lower()):
-            self.notes.append(
-                Sentence(
-                    f"The order within {example[-80:]!r} is open: it is read as longitude {lon:g}, "
-                    f"latitude {lat:g}. ",
-                    "To state it, add ",
-                    Option("point_order", "lon-lat"),
-                    " or ",
-                    Option("point_order", "lat-lon"),
-                    ".",
-                )
-            )
+            found = f"The order within {example[-80:]!r} is open: it is read as "
+            found += f"longitude {lon:g}, latitude {lat:g}."
+            self.notes.append(Sentence(found, " To state it, add ", _EITHER_ORDER, "."))
 
     def _check_date_order(self, options: ReadOptions) -> None:
         """The wrong order loses the days after the 12th, and quietly moves the others."""
@@ -287,11 +261,7 @@ class Chooser:
             FROM ({self.dataset.sampled_rows(self.connection, dates)}) WHERE problem <> {Problem.NO_TIME}""")
         if not share or share < 0.5:
             return None
-        column = options.date or options.time
-        ask = Sentence(
-            f"Dates such as {example!r} in column {column!r} leave the day/month order open. ",
-            STATE_THE_ORDER,
-        )
+        ask = open_order(example, options.date or options.time)
         if not self.guess:
             raise DateOrderError(ask)
         day_first, month_first, unequal, year_first = self._one(f"""
@@ -305,14 +275,8 @@ class Chooser:
         if unequal and min(day_first, month_first) * 20 >= max(day_first, month_first):
             raise DateOrderError(ask)
         order = "dmy" if day_first > month_first else "mdy"
-        first = "day" if order == "dmy" else "month"
-        self.notes.append(
-            Sentence(
-                f"Dates such as {example!r} are read {first} first. To publish, add ",
-                Option("date_order", order),
-                ".",
-            )
-        )
+        finding = f"Dates such as {example!r} are read {'day' if order == 'dmy' else 'month'} first."
+        self.notes.append(Sentence(finding, " To publish, add ", Option("date_order", order), "."))
         return order
 
     def _holds_places(self, place: Choice) -> bool:
@@ -347,10 +311,10 @@ def swap_advice(options: ReadOptions) -> Sentence:
     cause = "Longitude and latitude look swapped: if so, give "
     if options.lon:
         return Sentence(cause, _spell({"lon": options.lat, "lat": options.lon}), ".")
-    first, second = (Option("point_order", order) for order in POINT_ORDERS)
     if options.point_order:
-        return Sentence(cause, first if options.point_order == second.value else second, ".")
-    return Sentence(cause, "the order that the file has, ", first, " or ", second, ".")
+        (other,) = set(POINT_ORDERS) - {options.point_order}
+        return Sentence(cause, Option("point_order", other), ".")
+    return Sentence(cause, "the order that the file has, ", _EITHER_ORDER, ".")
 
 
 def _spell(choice: Choice) -> Sentence:

@@ -3,25 +3,16 @@
 import csv
 import errno
 import os
-import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from zipfile import BadZipFile
 
 import duckdb
 
 from veilgrid.core.errors import VeilgridError
 
-_DAMAGE = (
-    EOFError,
-    RuntimeError,
-    ValueError,
-    LookupError,
-    csv.Error,
-    zipfile.BadZipFile,
-    zlib.error,
-    duckdb.Error,
-)
+_DAMAGE = (EOFError, RuntimeError, ValueError, LookupError, csv.Error, BadZipFile, zlib.error, duckdb.Error)
 _NO_ROOM = "memory or temporary space ran out. TMPDIR chooses the place for temporary files"
 _CAUSES = {
     errno.ENOSPC: _NO_ROOM,

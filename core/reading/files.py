@@ -18,19 +18,8 @@ JSON_LINES = (".jsonl", ".ndjson", ".geojsonl", ".geojsons")
 JSON = (".json", ".geojson", ".topojson", *JSON_LINES)
 GEOGRAPHIC = (".gpkg", ".shp", ".fgb", ".kml", ".gpx")
 ARCHIVES = (".zip", ".kmz")
-SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".tab",
-    ".plt",
-    ".txt",
-    ".gz",
-    *ARCHIVES,
-    *PARQUET,
-    *WORKBOOKS,
-    *JSON,
-    *GEOGRAPHIC,
-)
+_TEXT = (".csv", ".tsv", ".tab", ".plt", ".txt", ".gz")
+SUFFIXES = (*_TEXT, *ARCHIVES, *PARQUET, *WORKBOOKS, *JSON, *GEOGRAPHIC)
 MAX_BYTES_IN_MEMORY = 1 << 30
 _SIDECARS = (".dbf", ".shx", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
 _OFTEN_NOTES = (".txt", ".json", ".kml", ".kmz")

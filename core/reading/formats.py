@@ -14,12 +14,11 @@ from veilgrid.core.reading.database import Connection
 from veilgrid.core.reading.delimited import TextTable
 from veilgrid.core.reading.failures import explained
 from veilgrid.core.reading.files import SUFFIXES as SUFFIXES
-from veilgrid.core.reading.geographic import open_geographic, require_sheet
-from veilgrid.core.reading.options import ReadOptions
+from veilgrid.core.reading.geographic import open_geographic
+from veilgrid.core.reading.options import ReadOptions, require_sheet, several
 from veilgrid.core.reading.records import open_records
 from veilgrid.core.reading.scratch import Scratch
 from veilgrid.core.reading.tables import ArrowTable, FileTable, ParquetTable, Table
-from veilgrid.core.wording import Option
 
 Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
 
@@ -101,8 +100,5 @@ def _open_workbook(path: Path, label: str, options: ReadOptions, scratch: Scratc
         raise VeilgridError(f"{label} is empty.")
     placed = [(sheet, table) for sheet, table in tables if names.places(table.types)] or tables[:1]
     if len(placed) > 1:
-        sheets = ", ".join(sheet for sheet, _ in placed)
-        raise VeilgridError(
-            f"{label} has places on several sheets ({sheets}). Choose one with ", Option("sheet"), "."
-        )
+        raise several(label, "places on several sheets", (sheet for sheet, _ in placed))
     return placed[0][1]

@@ -12,9 +12,9 @@ from xml.parsers import expat
 
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.reading.database import Connection
+from veilgrid.core.reading.options import require_sheet, several
 from veilgrid.core.reading.scratch import Scratch
 from veilgrid.core.reading.tables import ArrowTable
-from veilgrid.core.wording import Option
 
 _SIGNATURES = {".gpkg": b"SQLite format 3\0", ".shp": b"\0\0\x27\x0a", ".fgb": b"fgb\x03fgb"}
 _XML = (".kml", ".gpx")
@@ -65,9 +65,7 @@ def read_layer(
     if not layers:
         raise VeilgridError(f"{label} holds no places.")
     if len(layers) > 1 and not sheet:
-        raise VeilgridError(
-            f"{label} has several layers ({', '.join(layers)}). Choose one with ", Option("sheet"), "."
-        )
+        raise several(label, "several layers", layers)
     meta, rows = pyogrio.read_arrow(source, layer=sheet or layers[0], datetime_as_string=True)
     rows = rows.rename_columns({meta["geometry_name"] or "wkb_geometry": "geometry"})
     if suffix in _SIGNATURES:
@@ -78,8 +76,3 @@ def read_layer(
         if pair[1].null_count < len(rows) or pair[0] == "geometry"
     ]
     return ArrowTable.without_header(columns, label, connection, "geometry", crs or meta["crs"])
-
-
-def require_sheet(sheet: str | None, sheets: list[str], label: str) -> None:
-    if sheet and sheet not in sheets:
-        raise VeilgridError(f"{label} has no sheet or layer {sheet!r}. It has: {', '.join(sheets)}.")

@@ -12,7 +12,7 @@ from charset_normalizer import from_bytes
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.reading import names
 from veilgrid.core.reading.options import ReadOptions
-from veilgrid.core.wording import Option
+from veilgrid.core.wording import Option, Sentence
 
 _DELIMITERS = ",;\t| "
 _NARROW = ["utf_8", "cp1252", "gb18030", "cp1251", "cp932", "cp949"]
@@ -72,11 +72,10 @@ def find(head: str, options: ReadOptions, label: str) -> tuple[int, str, list[st
         # Any of these lines could have been added, so all must agree.
         marks = sorted({line.delimiter for line in lines if len(line.cells) >= width}) or [lines[0].delimiter]
         if len(marks) > 1:
+            either = Sentence(Option("delimiter", marks[0]), " or ", Option("delimiter", marks[1]))
             raise VeilgridError(
                 f"{label} has no header, and its first lines split in several ways. State which: ",
-                Option("delimiter", marks[0]),
-                " or ",
-                Option("delimiter", marks[1]),
+                either,
                 ".",
             )
         return 0, marks[0], [""] * max(len(line.cells) for line in lines if line.delimiter == marks[0])

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
 from pyproj import CRS
@@ -16,17 +17,29 @@ ROLES = ("time", "date", "lon", "lat", "point", "zone", "person", "count")
 FILE_AS_PERSON = "(file)"
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 POINT_ORDERS = ("lat-lon", "lon-lat")
-STATE_THE_ORDER = Sentence(
-    "State it with ",
-    Option("date_order", "mdy"),
-    " (month first) or ",
-    Option("date_order", "dmy"),
-    " (day first).",
-)
+_MDY, _DMY = (Option("date_order", order) for order in ("mdy", "dmy"))
+STATE_THE_ORDER = Sentence("State it with ", _MDY, " (month first) or ", _DMY, " (day first).")
+LON_AND_LAT = Sentence(Option("lon"), " and ", Option("lat"))
 
 
 class DateOrderError(VeilgridError):
     """Dates such as 4/1/2014 need the day/month order stated."""
+
+
+def open_order(example: str, column: object) -> Sentence:
+    finding = f"Dates such as {example!r} in column {column!r} leave the day/month order open. "
+    return Sentence(finding, STATE_THE_ORDER)
+
+
+def require_sheet(sheet: str | None, sheets: list[str], label: str) -> None:
+    if sheet and sheet not in sheets:
+        raise VeilgridError(f"{label} has no sheet or layer {sheet!r}. It has: {', '.join(sheets)}.")
+
+
+def several(label: str, what: str, sheets: Iterable[str]) -> VeilgridError:
+    return VeilgridError(
+        f"{label} has {what} ({', '.join(sheets)[:500]}). Choose one with ", Option("sheet"), "."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,17 +72,8 @@ class ReadOptions:
         if self.point_order not in (None, *POINT_ORDERS):
             raise VeilgridError(f"The point order must be one of {POINT_ORDERS}, not {self.point_order!r}.")
         if bool(self.lon or self.lat) + bool(self.point) + bool(self.zone) > 1:
-            raise VeilgridError(
-                "Give the place one way: ",
-                Option("lon"),
-                " with ",
-                Option("lat"),
-                ", or ",
-                Option("point"),
-                ", or ",
-                Option("zone"),
-                ".",
-            )
+            others = Sentence(Option("point"), ", or ", Option("zone"))
+            raise VeilgridError("Give the place one way: ", LON_AND_LAT, ", or ", others, ".")
         if self.no_time and (self.time or self.date):
             raise VeilgridError(Option("no_time", True), " cannot go with a time or date column.")
         if self.no_count and self.count:

@@ -19,19 +19,15 @@ from veilgrid.core.errors import VeilgridError
 from veilgrid.core.reading import geographic
 from veilgrid.core.reading.database import Connection
 from veilgrid.core.reading.files import JSON_LINES, format_of
-from veilgrid.core.reading.options import ReadOptions
+from veilgrid.core.reading.options import ReadOptions, several
 from veilgrid.core.reading.scratch import Scratch
 from veilgrid.core.reading.tables import ArrowTable, Skipped
-from veilgrid.core.wording import Option
 
 _MAX_FIELDS = 4000
 _GEOMETRY = "geometry"
 # What GDAL lets pass in GeoJSON: a trailing comma, and JSONP's brackets. Strings are stepped over.
 _LAXITIES = re.compile(r'("(?:[^"\\\n]++|\\.)*+")|,(?=\s*[]}])|^\w+\(|\);?\s*\Z')
-_KINDS = {
-    kind.lower(): kind
-    for kind in ("Point", "MultiPoint", "LineString", "MultiLineString", "Polygon", "MultiPolygon")
-}
+_KINDS = r'(?i)"(multi)?(point|linestring|polygon)"'
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -113,9 +109,7 @@ def _records(document: Any, label: str, sheet: str | None) -> list[Any]:
         return lists["features"]
     lists = {name: items for name, items in lists.items() if any(isinstance(item, dict) for item in items)}
     if len(lists) > 1 and sheet not in lists:
-        raise VeilgridError(
-            f"{label} has several lists ({', '.join(lists)[:500]}). Choose one with ", Option("sheet"), "."
-        )
+        raise several(label, "several lists", lists)
     return lists.get(sheet or "") or next(iter(lists.values()), [document])
 
 
@@ -162,18 +156,15 @@ def _table(
         cells = [row.get(name) for row in rows]
         if set(map(type, cells)) <= {int, float, type(None)}:
             numbers.append(name)
-        texts = [
-            cell
-            if cell is None or type(cell) is str
-            else repr(cell)
-            if type(cell) in (int, float)
-            else _as_json(cell)
-            for cell in cells
-        ]
+        texts = [cell if cell is None or type(cell) is str else _as_text(cell) for cell in cells]
         columns.append((name, pa.array(texts, pa.large_string())))
     table = ArrowTable.without_header(columns, label, connection, _GEOMETRY if is_geojson else None, crs)
     table.numbers = [name for name in numbers if name in table.types and name != table.geometry]
     return table
+
+
+def _as_text(value: Any) -> str:
+    return repr(value) if type(value) in (int, float) else _as_json(value)
 
 
 def _as_wkb(geometries: list[Any]) -> pa.Array:
@@ -194,9 +185,8 @@ def _as_wkb(geometries: list[Any]) -> pa.Array:
 
 def _for_geos(geometry: Any) -> str:
     """GEOS refuses a type in another case, and a fourth number in a position, such as a time."""
-    text = re.sub(
-        r'"\w+"', lambda word: f'"{_KINDS.get(word[0][1:-1].lower(), word[0][1:-1])}"', _as_json(geometry)
-    )
+    text = re.sub(_KINDS, lambda kind: f'"{"Multi" * bool(kind[1])}{kind[2].title()}"', _as_json(geometry))
+    text = text.replace("Linestring", "LineString")
     return re.sub(r"\[([^][,]+,[^][,]+,[^][,]+),[^][]*]", r"[\1]", text)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from veilgrid.core.arrays import Floats
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.reading import ReadOptions, times, values
 from veilgrid.core.reading.input_tables import InputTables
-from veilgrid.core.reading.options import STATE_THE_ORDER
+from veilgrid.core.reading.options import open_order
 from veilgrid.core.reading.tables import Table
 
 
@@ -61,16 +62,10 @@ def read_times(column: pd.Series, date_order: str | None) -> tuple[list[pd.Times
     position, distinct = pd.factorize(column, use_na_sentinel=False)
     if pd.api.types.is_datetime64_any_dtype(column) and column.notna().all():
         return list(distinct), position
-    stamps = _evaluate([pd.Series(distinct)], lambda name, kind: times.stamp(name, kind, date_order)).iloc[
-        :, 0
-    ]
+    stamps = _evaluate([pd.Series(distinct)], partial(times.stamp, date_order=date_order)).iloc[:, 0]
     for index in np.flatnonzero(stamps.isna())[:1]:
         if not date_order and re.match(times.OPEN_DATE, str(distinct[index])):
-            raise VeilgridError(
-                f"Dates such as {distinct[index]!r} in column {column.name!r} leave the day/month order "
-                "open. ",
-                STATE_THE_ORDER,
-            )
+            raise VeilgridError(open_order(distinct[index], column.name))
         raise _unreadable(column, int(np.argmax(position == index)), "a time")
     return [
         pd.Timestamp(stamp >> 1, unit="us", tz="UTC" if stamp & 1 else None) for stamp in stamps
