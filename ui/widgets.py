@@ -13,7 +13,6 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from veilgrid.core.errors import VeilgridError
 from veilgrid.core.querying.writing import write_csv
 from veilgrid.core.time.periods import FIRST_YEAR, LAST_YEAR
 from veilgrid.core.viewing.task import Task, foreground
@@ -80,8 +79,8 @@ def action(work: Callable[..., Any]) -> Callable[..., None]:
         st.session_state["refusal"] = None
         try:
             work(*args)
-        except VeilgridError as error:
-            st.session_state["refusal"] = error.sentence
+        except Exception as error:  # or Streamlit would replace the whole page with its own message
+            st.session_state["refusal"] = explain(error)
 
     return attempt
 
