@@ -25,8 +25,11 @@ class Mouse:
         self.page.mouse.up(button=button)
 
     def zoom_in(self, at):
+        map_ = self.page.locator(".vg-map")
+        before = map_.get_attribute("data-camera")
         self.page.mouse.move(*at)
         self.page.mouse.wheel(0, -300)
+        expect(map_).not_to_have_attribute("data-camera", before)  # `wheel` does not wait for its effect
 
     def turn(self, at):
         self.drag(at, np.add(at, (80, 0)), "right")

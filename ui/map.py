@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -102,7 +102,7 @@ def show_map(
     `choices` are groups of views, as titles by key. The first group is buttons, and the rest go under "More".
     """
     data: dict[str, Any] = {f"pane{index}": _table(panel) for index, panel in enumerate(panels)}
-    scene = {
+    scene: dict[str, Any] = {
         "grid": _describe_grid(grid),
         "views": [_describe_panel(panel) for panel in panels],
         "choices": choices or {},
@@ -135,9 +135,15 @@ def show_map(
         volume = timeline.volume.astype(np.float32)
         data["timeline"] = pa.table({"clock": clock, "volume": volume})
         scene["timeline"] = {"index": timeline.index, "id": zlib.crc32(volume.data), "gaps": timeline.gaps}
-    _component(
-        key="map", data=data | {"scene": json.dumps(scene)}, on_actions_change=lambda: _receive(on_event)
+    sent = _component(
+        key="map",
+        data=data | {"scene": json.dumps(scene)},
+        on_actions_change=lambda: _receive(on_event, st.session_state["map"]),
     )
+    # Streamlit calls back once for a change, even if a later request stops that run before it is done.
+    _receive(on_event, sent)
+    if _seen()["serial"] > scene["seen"]:
+        st.rerun()
 
 
 def _seen() -> dict[str, int]:
@@ -146,10 +152,10 @@ def _seen() -> dict[str, int]:
     return seen
 
 
-def _receive(on_event: Callable[[dict[str, Any]], None]) -> None:
+def _receive(on_event: Callable[[dict[str, Any]], None], sent: Mapping[str, Any]) -> None:
     """A rerun can interrupt any use of the session's state, so an action is marked last, and without one."""
     seen = _seen()
-    for event in st.session_state["map"].get("actions") or ():
+    for event in sent.get("actions") or ():
         if event["serial"] > seen["serial"]:
             if event["kind"] == "streets":
                 st.session_state["streets"] = bool(event["on"])

@@ -5,6 +5,7 @@ from contextlib import suppress
 import pytest
 import streamlit as st
 
+from veilgrid.core.space.grid import Grid
 from veilgrid.ui import map as map_component
 
 
@@ -32,5 +33,16 @@ def test_an_interrupted_run_neither_loses_nor_repeats_an_action(monkeypatch, wri
     monkeypatch.setattr(st, "session_state", state)
     for _ in range(2):
         with suppress(RerunError):
-            map_component._receive(applied.append)
+            map_component._receive(applied.append, state["map"])
     assert applied == actions
+
+
+def test_an_action_whose_callback_was_cut_short_is_applied_by_the_next_run(monkeypatch):
+    """Streamlit calls back once for a change, even if a later request stops that run at once."""
+    actions, applied, reruns = [{"kind": "undo", "serial": 1}], [], []
+    monkeypatch.setattr(st, "session_state", {})
+    monkeypatch.setattr(st, "rerun", lambda: reruns.append(len(applied)))
+    monkeypatch.setattr(map_component, "_component", lambda **_: {"actions": actions})
+    for _ in range(2):
+        map_component.show_map(Grid(0, 0, 1, 1), [], applied.append, ground=map_component.Ground(), height="")
+    assert applied == actions and reruns == [1]
