@@ -12,6 +12,7 @@ from veilgrid.core.preview.dataset import MAX_PERIODS, Dataset
 from veilgrid.core.reading import Inspection
 from veilgrid.core.reading.formats import SUFFIXES
 from veilgrid.core.reading.rows import Problem
+from veilgrid.core.store.database import is_veilgrid_file
 from veilgrid.core.wording import counted
 from veilgrid.ui import charts
 from veilgrid.ui.access import is_holder
@@ -39,25 +40,30 @@ def page() -> None:
     view, side = split(440, side_first=True)
     with view:
         show_refusal()
-    with side:
+    # Each part keeps its place as the others grow and shrink, or it would show twice until the run ends.
+    origin, columns, extent = (side.container(gap="xsmall") for _ in range(3))
+    with origin:
         _origin(session)
     found = None
     with view.container(), _explained(session):
         found = session.inspection()
     if session.choice.files:
-        with side, suppress(VeilgridError):  # the reason is already on show
+        with columns, suppress(VeilgridError):  # the reason is already on show
             st.markdown("**Columns**")
             column_choices(session, session.source().options if found else None)
     if not found:
         return
+    area = None
     with view, _explained(session):
+        with suppress(VeilgridError):  # the summary gives the reason, under a map to draw another on
+            area = session.grid()
         height = f"calc(100vh - {285 + 30 * min(len(found.notes) + 2 * len(found.skipped), 3)}px)"
-        area_map(session, session.grid(), lambda bounds: session.choose(bounds=bounds), height)
+        area_map(session, area, lambda bounds: session.choose(bounds=bounds), height)
         _summary(session, found)
     with view:
         _skipped(found)
     if found.rows:
-        with side:
+        with extent:
             st.markdown("**Area** &nbsp; :gray[type it, or drag it on the map]")
             bounds = session.choice.bounds or session.suggested_area()
             area_fields("area", bounds, lambda bounds: session.choose(bounds=bounds))
@@ -109,7 +115,19 @@ def _origin(session: Session) -> None:
 
 def _open_path(session: Session, text: str) -> None:
     if path := text.strip().strip("\"'"):
+        if _is_store(path):
+            raise VeilgridError(
+                f"{Path(path).name} is a store or a ledger, and holds no rows. "
+                "To add periods to a store, open the rows here and name the store on Publish."
+            )
         session.open(Choice((path,)))
+
+
+def _is_store(path: str) -> bool:
+    try:
+        return is_veilgrid_file(Path(path).expanduser())
+    except (OSError, RuntimeError):  # reading it will give the cause
+        return False
 
 
 def _uploads(session: Session) -> None:

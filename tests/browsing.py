@@ -103,8 +103,12 @@ class Visitor:
     def tab(self, name):
         self.page.get_by_test_id("stButtonGroup").get_by_text(name, exact=True).click()
 
+    def field(self, label):
+        """Streamlit keeps a replaced field in the page, hidden, until the run ends."""
+        return self.page.get_by_label(label, exact=True).filter(visible=True)
+
     def fill(self, label, text):
-        field = self.page.get_by_label(label, exact=True)
+        field = self.field(label)
         field.fill(str(text))
         field.press("Enter")
 

@@ -46,16 +46,17 @@ def column_choices(session: Session, resolved: ReadOptions | None) -> None:
     first = st.container(gap="xsmall")
     more = st.expander("More ways to read it", expanded=resolved is None)
     rare = more.grid(2, min_column_width=150)
+    place = next(((role,) for role in ("point", "zone") if getattr(resolved, role, None)), ("lon", "lat"))
     # The columns come last, since the encoding or the sheet may be needed to list them.
-    places = {
+    sections = {
         (*_ORDERS, *(name for name in _HINTS if name not in _ZONING)): rare,
         (*_SWITCHES, *(_ZONING if resolved is None or resolved.zones else ())): more,
-        _ROLES[:1]: first.container(),
-        _ROLES[1:3]: first.grid(2, min_column_width=100),
-        _ROLES[3:]: rare,
+        ("time",): first.container(),
+        place: first.grid(len(place), min_column_width=100),
+        tuple(role for role in _ROLES if role not in ("time", *place)): rare,
     }
-    for names, place in places.items():
-        with place:
+    for names, section in sections.items():
+        with section:
             for name in names:
                 _control(session, name, resolved)
 

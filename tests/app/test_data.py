@@ -4,7 +4,9 @@ import re
 
 import shapely
 from browsing import expect, serve
+from gestures import shape_names
 from page_support import MARKUP, count_in, expect_figure, figures, upload
+from store_support import publish, rows_at
 
 from veilgrid.core.demo import demo_city
 
@@ -15,13 +17,11 @@ def test_data_reads_uploads_asks_about_dates_and_keeps_sessions_apart(app, visit
     assert sum(figures(user)[:2]) == len(trips)
     expect(user.page.get_by_text("Skipped rows")).to_be_visible()
     user.fill("East", 2)
-    west, south, north = (
-        float(user.page.get_by_label(edge).input_value()) for edge in ("West", "South", "North")
-    )
+    west, south, north = (float(user.field(edge).input_value()) for edge in ("West", "South", "North"))
     expect_figure(user, 0, count_in(shapely.box(west, south, 2, north), trips))
     user.settle()
     user.draw((0.5, 0.3), (0.6, 0.6))
-    expect(user.page.get_by_label("West")).not_to_have_value(f"{west:g}")
+    expect(user.field("West")).not_to_have_value(f"{west:g}")
     user.choose("Period", "6h")
     expect_figure(user, 3, 4)
 
@@ -128,7 +128,7 @@ def test_the_span_and_area_outlast_other_changes_and_rows_left_out_are_explained
     expect(user.page.get_by_role("combobox", name="Time", exact=True)).to_have_attribute(
         "placeholder", "time (automatic)"
     )
-    expect(user.page.get_by_label("East")).to_have_value("2.01")
+    expect(user.field("East")).to_have_value("2.01")
 
 
 def test_times_that_give_only_the_month_lead_to_monthly_periods(app, visit, trips, tmp_path):
@@ -137,3 +137,59 @@ def test_times_that_give_only_the_month_lead_to_monthly_periods(app, visit, trip
     user.fill("Path", tmp_path / "m.csv")
     user.press("1month")
     expect_figure(user, 3, 3)
+
+
+def test_the_area_is_never_on_show_twice_while_the_controls_above_it_change(app, visit, folder):
+    user = visit(f"{app}/data")
+    user.settle()
+    user.page.evaluate("""() => {
+        const fields = () => [...document.querySelectorAll("[aria-label=West]")];
+        const shown = () => fields().filter((field) => field.checkVisibility());
+        window.most = 0;
+        new MutationObserver(() => (most = Math.max(most, shown().length)))
+            .observe(document.body, { subtree: true, childList: true, attributes: true });
+    }""")
+    for demo in ("taxis", "bike stations"):
+        user.tab("Demo")
+        user.page.get_by_text(f"Synthetic city: {demo}", exact=True).click()
+        expect(user.field("West").first).to_have_value("-30.08")
+        user.settle()
+        user.tab("Path")
+        user.fill("Path", folder / "trips.csv")
+        expect_figure(user, 2, 2)
+        user.settle()
+    assert user.page.evaluate("most") == 1
+
+
+def test_a_mistyped_area_can_be_drawn_again(app, visit):
+    user = visit(f"{app}/data")
+    user.settle()
+    user.fill("West", 3)
+    expect(user.page.get_by_role("alert")).to_contain_text("Are they swapped?")
+    user.idle()
+    assert user.map.is_visible() and not shape_names(user).count()
+    user.draw((0.4, 0.4), (0.6, 0.6))
+    expect(shape_names(user)).to_have_text(["Area"])
+    expect(user.page.get_by_role("alert")).to_be_hidden()
+
+
+def test_the_column_that_gives_the_places_is_in_plain_sight(app, visit, trips, tmp_path):
+    rows = trips.head(9)
+    places = shapely.to_wkt(shapely.points(rows.lon, rows.lat))
+    rows[["time"]].assign(geometry=places).to_csv(tmp_path / "wkt.csv", index=False)
+    user = visit(f"{app}/data")
+    user.fill("Path", tmp_path / "wkt.csv")
+    expect_figure(user, 0, 9)
+    user.idle()
+    hints = [box.get_attribute("placeholder") for box in user.page.get_by_role("combobox").all()]
+    assert "geometry (automatic)" in hints and "none" not in hints
+
+
+def test_a_store_is_not_taken_for_rows(app, visit, tmp_path):
+    publish(tmp_path / "city.veilgrid", rows_at(["2024-03-04 00:30"]), end="2024-03-04T01:00")
+    user = visit(f"{app}/data")
+    user.fill("Path", tmp_path / "city.veilgrid")
+    alert = user.page.get_by_role("alert")
+    expect(alert).to_contain_text("city.veilgrid")
+    assert "is a store" in alert.inner_text()
+    expect(user.map).to_contain_text("trips.csv")
