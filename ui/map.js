@@ -72,7 +72,8 @@ class Maps {
   }
 
   update({ data, parentElement, setStateValue }) {
-    if (this.node.parentNode !== parentElement) {
+    const arriving = this.node.parentNode !== parentElement;
+    if (arriving) {
       this.pending = [];
       this.place = null;
       this.sketch.choose(null);
@@ -111,7 +112,9 @@ class Maps {
       this.deck.setProps({ views: this.panes.slice(0, views.length).map(view) });
       this.aim();
     });
+    const selected = this.sketch.selected;
     if (settled) this.sketch.update(scene.shapes, scene.selected);
+    if (!arriving && this.sketch.selected !== selected && this.sketch.outOfSight) this.look(null);
     this.showTool(this.sketch.tool);
     this.describe(this.place);
     if (!whenChanged(this.node, [views, this.canvas.shown], () => this.paint()) && !this.painting) this.announce();

@@ -14,7 +14,7 @@ export class Pane {
     this.id = `pane${index}`;
     this.chooser = new Chooser(index ? "Right map" : "Left map", (view) => map.send({ kind: "view", pane: index, view }));
     this.badge = element("span");
-    this.note = element("div", { class: "vg-note" });
+    this.note = element("span");
     this.legend = element("div", { class: "vg-legend" });
     this.scale = element("div", { class: "vg-scale" });
     this.tooltip = element("div", { class: "vg-tooltip", role: "tooltip", hidden: "" });
@@ -30,7 +30,8 @@ export class Pane {
       onpointerleave: (event) => event.pointerType === "touch" || map.describe(null),
     });
     const stop = (event) => event.stopPropagation();
-    const heading = element("div", { class: "vg-heading", onpointerdown: stop }, this.chooser.node, this.badge, this.note);
+    const note = element("div", { class: "vg-note" }, this.note);
+    const heading = element("div", { class: "vg-heading", onpointerdown: stop }, this.chooser.node, this.badge, note);
     this.node = element("div", { class: "vg-pane" }, this.overlay, heading, this.legend, this.scale, this.tooltip);
   }
 

@@ -61,13 +61,15 @@ def _menu(shapes: Drawing, grid: Grid, read_districts: ReadDistricts | None) -> 
         )
     with st.form("typed bounds", border=False, width=420):
         middle = grid.to_rectangles([grid.side * share for share in (0.4, 0.4, 0.6, 0.6)])[0]
-        for column, edge, value in zip(st.columns(4, gap="xsmall"), EDGES, middle, strict=True):
-            column.number_input(
+        row = st.container(horizontal=True, wrap=False, gap="xsmall")
+        for edge, value in zip(EDGES, middle, strict=True):
+            row.number_input(
                 edge,
                 value=round((value + 180) % 360 - 180, 3),
                 step=0.001,
                 format="%.5f",
                 key=f"typed {edge} {grid}",
+                persist_state="session",  # the menu closes, even on a refusal
             )
         st.form_submit_button("Add this rectangle", on_click=action(_add_typed), args=(shapes, grid))
     if read_districts:

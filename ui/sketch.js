@@ -12,7 +12,7 @@ const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
 const extent = (points, axis) => Math.max(...points.map((point) => point[axis])) - Math.min(...points.map((point) => point[axis]));
 
 export class Sketch {
-  /** `map` gives the panes, their viewports, `send`, `describe` and `showTool`. */
+  /** `map` gives the panes, their viewports, `pending`, `send`, `describe` and `showTool`. */
   constructor(map) {
     this.map = map;
     this.shapes = [];
@@ -24,9 +24,20 @@ export class Sketch {
     return Boolean(this.gesture?.holds);
   }
 
-  /** The largest come first, so that one inside another lies on top. */
+  /** Whether a shape is selected, and lies wholly off the maps. */
+  get outOfSight() {
+    const { viewport } = this.map.panes[0];
+    const shape = this.shapes.find(({ id }) => id === this.selected);
+    if (!shape || !viewport) return false;
+    const pixels = shape.rings.flat().map((point) => viewport.project(point));
+    const beyond = (size, axis) => pixels.every((at) => at[axis] < 0) || pixels.every((at) => at[axis] > size);
+    return [viewport.width, viewport.height].some(beyond);
+  }
+
+  /** The largest come first, so that one inside another lies on top. They wait for the end of a drag. */
   update(shapes, selected) {
-    if (this.holding) return;
+    this.deferred = this.holding ? [shapes, selected] : null;
+    if (this.deferred) return;
     [this.shapes, this.selected] = [shapes, selected];
     if (!this.tool) this.draft = null;
     this.render();
@@ -95,6 +106,7 @@ export class Sketch {
       listening.abort();
       this.gesture = null;
       if (!cancelled) outcome();
+      if (this.deferred && !this.map.pending.length) this.update(...this.deferred);
       this.render();
     };
     this.gesture = { holds: Boolean(move), cancel, end };

@@ -15,6 +15,7 @@ _DECADES = 3.0
 _HEADROOM = 1.5  # single cells run denser than the smoothed map
 _SMOOTHING_CELLS = 1.8
 _LEVELS_APART = 3  # two partitions differ fully where one's regions are 4³ times the other's
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 Ticks = tuple[tuple[float, str], ...]  # places along the legend, from 0 to 1, and their labels
 
@@ -98,7 +99,11 @@ class Scale:
     def _ticks(self) -> Ticks:
         top = math.log10(self.top / self.cell_km2)
         powers = range(math.ceil(top - _DECADES), math.floor(top) + 1)
-        return tuple((1 + (power - top) / _DECADES, f"{10**power:,g}") for power in powers)
+        return tuple((1 + (power - top) / _DECADES, _power_of_ten(power)) for power in powers)
+
+
+def _power_of_ten(power: int) -> str:
+    return f"{10**power:,g}" if -4 < power < 6 else "10" + str(power).translate(_RAISED)
 
 
 def difference(merged: Partition, predicted: Partition) -> View:

@@ -90,6 +90,7 @@ def test_refusals_are_in_plain_sight_and_a_download_of_shapes_can_be_edited(app,
     expect(alert).to_contain_text("Are they swapped?")
     (tmp_path / "stops.geojson").write_text(json.dumps(shapely.Point(2, 48).__geo_interface__))
     user.press("Shapes")
+    assert [float(user.field(edge).input_value()) for edge in ("West", "South")] == [2.02, 47.99]
     upload(user, tmp_path / "stops.geojson")
     expect(alert).to_contain_text("polygon")
     expect(user.page.get_by_text("Add this rectangle")).to_be_hidden()
@@ -107,6 +108,40 @@ def test_refusals_are_in_plain_sight_and_a_download_of_shapes_can_be_edited(app,
     user.choose("Selected shape", "Rectangle 1")
     expect(selected_name(user)).to_have_text("Rectangle 1")
     assert selected_box(user) == pytest.approx(drawn)
+
+
+def test_a_shape_that_is_added_out_of_sight_is_brought_into_view(app, visit):
+    user = visit(app)
+    whole = camera(user)
+    for _ in range(2):
+        Mouse(user).zoom_in(user.at(0.5, 0.5))
+    close = camera(user)
+    lon, lat = (round(degrees, 4) for degrees in place_of_pixel(user, *user.at(0.5, 0.5)))
+    type_bounds(user, lon, lat, lon + 0.03, lat + 0.03)
+    expect(selected_name(user)).to_have_text("Rectangle 1")
+    assert camera(user) == close != whole
+    type_bounds(user, lon + 0.04, lat, lon + 0.05, lat + 0.01)
+    expect(selected_name(user)).to_have_text("Rectangle 2")
+    assert camera(user) == whole
+
+
+def test_news_that_arrives_during_a_cancelled_drag_is_shown(app, visit):
+    user = visit(app)
+    user.settle()
+    user.draw((0.4, 0.4), (0.6, 0.6))
+    expect(user.page.get_by_text("The forecast learnt from")).to_be_visible()  # no later run will mend it
+
+    user.map.evaluate("""(map) => new MutationObserver(() => (window.scenes = 1))
+        .observe(map, { attributeFilter: ["data-shows"] })""")
+
+    def rename_and_cancel():
+        user.fill("Name", "Market")
+        user.field("Name").blur()
+        user.page.wait_for_function("window.scenes > 0")
+        user.page.keyboard.press("Escape")
+
+    Mouse(user).drag(user.at(0.5, 0.5), user.at(0.3, 0.7), before_lifting=rename_and_cancel)
+    assert selected_name(user).text_content() == "Market"
 
 
 @pytest.mark.parametrize("width", [1280, 1024, 390])
@@ -128,6 +163,16 @@ def test_each_main_view_is_one_click_away_and_fits_its_pane(app, visit, width):
     expect(user.map).to_have_attribute("data-shows", re.compile(", error "))
     expect(chooser.locator(".vg-more span")).to_have_text("Error")
     expect(chooser.get_by_role("button", pressed=True)).to_have_count(0)
+
+
+def test_five_views_fill_their_rows_in_a_narrow_pane(app, visit):
+    user = visit(f"{app}/forecast")
+    user.page.set_viewport_size({"width": 1024, "height": 800})
+    chooser = user.page.get_by_role("group", name="Right map")
+    expect(chooser.get_by_role("button")).to_have_count(5)
+    last, room = chooser.get_by_role("button").last.bounding_box(), chooser.bounding_box()
+    assert last["y"] > room["y"] + 10
+    assert last["x"] + last["width"] == pytest.approx(room["x"] + room["width"], abs=2)
 
 
 def test_a_map_that_is_first_laid_out_with_no_room_still_opens_on_the_whole_area(app, visit):

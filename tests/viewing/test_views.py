@@ -30,3 +30,12 @@ def test_a_difference_tiles_the_grid_and_says_which_partition_is_finer():
     regions = Partition(view.boxes, 16)
     assert regions.cells.sum() == 256
     assert np.sign(view.shade[regions.labels][[0, 0, -1], [0, -1, -1]]).tolist() == [-1, 0, 1]
+
+
+def test_a_legend_writes_very_small_and_large_densities_as_powers_of_ten():
+    def labels(cell_km2):
+        return [label for _, label in Scale(2, cell_km2).cells(np.ones((2, 2)), "Rows").ticks]
+
+    assert labels(1) == ["0.01", "0.1", "1"]
+    assert labels(1e3) == ["10⁻⁵", "10⁻⁴", "0.001"]
+    assert labels(1e-6) == ["10,000", "100,000", "10⁶"]
