@@ -13,12 +13,13 @@ def publish(data: Any, out: PathLike, *, progress: Progress = no_progress, **opt
     """Releases every period of a span into the store at `out`, creating it if need be.
 
     `data` is a path, a glob, a list of paths, a DataFrame or a GeoDataFrame. `options` are the fields of
-    `PublishOptions`. A new store needs `bounds`, `start`, `end`, `epsilon`, and either `unit="row"` or
-    `person` with `max_per_period`; a later run needs only `end`. The noise has no seed.
+    `PublishOptions`. A new store needs `bounds`, `start`, `end`, and a unit: `person` with
+    `total_epsilon`, or `epsilon` with either `unit="row"` or `person` and `max_per_period`. A later run
+    needs only `end`. The noise has no seed.
     """
     return run.publish(data, out, PublishOptions(**options), create_method, progress)
 
 
 def plan(data: Any, out: PathLike, *, progress: Progress = no_progress, **options: Any) -> run.RunPlan:
-    """What `publish` would do. It reads the rows and makes the same refusals, but draws and writes nothing."""
+    """What `publish` would do. It reads the rows and makes the same refusals, but draws no noise."""
     return run.Run(data, out, PublishOptions(**options), create_method, progress).plan()

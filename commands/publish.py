@@ -27,6 +27,15 @@ from veilgrid.core.wording import counted
 @click.option("--out", metavar="STORE", help="The store to create or add to.")
 @area_options
 @period_options
+@click.option(
+    "--total-epsilon", type=float, metavar="E", help="The privacy budget of each --person, for the whole run."
+)
+@click.option(
+    "--max-per-person",
+    type=int,
+    metavar="K",
+    help="The most rows kept of one person in the run.  [default: chosen by noisy counts]",
+)
 @click.option("--epsilon", type=float, metavar="E", help="The privacy budget of each period.")
 @click.option(
     "--unit", type=click.Choice(["row", "person"]), help="What is protected. --person implies person."
@@ -64,9 +73,9 @@ def command(
 ) -> None:
     """Release a private count map for every period from --start up to --end.
 
-    A new store needs --bounds, --start, --end, --epsilon, and either --unit row or --person with
-    --max-per-period. It remembers its choices, so a later run needs only --end, which may be `now`.
-    Periods that were released earlier are skipped, unless --again is given.
+    A new store needs --bounds, --start, --end, and a unit: --person with --total-epsilon, or --epsilon
+    with either --unit row or --person and --max-per-period. It remembers its choices, so a later run needs
+    only --end, which may be `now`. Periods that were released earlier are skipped, unless --again is given.
     """
     if preview:
         _preview(list(files), options)
@@ -103,7 +112,7 @@ def _report(done: Publication) -> list[str]:
         lines.append(
             f"The store has {counted(len(gaps), 'gap')}. Fill the last with --start {start} --end {end}."
         )
-    if done.created:
+    if done.created or (done.released and store.parameters.protection.in_all):
         lines += [f"{heading}: {text}" for heading, text in veilgrid.guarantee(store).items()]
         lines.append(f"{BUDGETS_ADD_UP} See --ledger.")
     return lines

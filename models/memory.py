@@ -10,10 +10,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from veilgrid.core.answers.belief import Belief
 from veilgrid.core.arrays import Array, Floats, Ints
 from veilgrid.core.estimation.forecast import Evidence
 from veilgrid.core.space import quadtree
 from veilgrid.core.space.tree import Tree, fours, total
+from veilgrid.core.time.likeness import hour_of_week, likeness
 
 LONG_HALF_LIFE = 24 * 21  # half-lives are in hours, or in periods where those are longer
 _DRIFT = 3e-7  # the variance that a share gains in an hour
@@ -28,21 +30,11 @@ _TOTAL_KERNELS = (
 )  # fmt: skip
 
 
-def hour_of_week(when: datetime) -> float:
-    return when.weekday() * 24 + when.hour + when.minute / 60
-
-
 @lru_cache(maxsize=1024)
 def _likeness(kernels: tuple[tuple[float, str], ...], now: int, bins: int) -> Floats:
     """How much each bin of the week counts towards bin `now`, under each kernel."""
     hours = np.arange(bins) * 168 / bins
-    apart = (hours - hours[now] + 12) % 24 - 12
-    # The day is that of the matching hour, and turns at four, so that Friday night stays with Friday.
-    day = np.floor((hours - apart - 4) / 24 + 1e-6) % 7
-    days = {"all": 1, "type": (day >= 5) == (day[now] >= 5), "same": day == day[now]}
-    return np.array(
-        [np.exp(-0.5 * (apart / spread) ** 2) * days[kind] for spread, kind in kernels], np.float32
-    )
+    return np.array([likeness(hours[[now]], hours, *kernel)[0] for kernel in kernels], np.float32)
 
 
 def positive(estimate: Array, deviation: Array) -> Array:
@@ -216,6 +208,19 @@ class ShareMemory:
             self.week /= self.fading[0]
             self.fading[0] = 1
         self.week[int(hour_of_week(when))][:, splits[coarse]] += summary[:, coarse] * self.fading[0]
+        self._update_shares(splits)
+
+    def add_survey(self, survey: Belief) -> None:
+        """It has no time of day, so it adds to the long run alone."""
+        rows = slice(np.searchsorted(survey.tree.splits, len(self.shares)))
+        splits, parent = survey.tree.splits[rows], survey.mean[survey.tree.inner[rows], None] + 1e-9
+        share = fours(survey.mean)[rows] / parent
+        scatter = fours(survey.variance)[rows] + parent * (share * (1 - share) + 1e-3)
+        precision = (parent**2 / scatter).clip(0, 1e5)
+        self.long[:, splits] += np.array([precision * share, precision], np.float32)
+        self._update_shares(splits)
+
+    def _update_shares(self, splits: Ints) -> None:
         shares = positive(*self._long_run(splits))
         self.shares[splits] = shares / total(shares)[:, None]
         self.forget_cache()

@@ -5,25 +5,27 @@ from datetime import datetime
 
 import numpy as np
 
+from veilgrid.core.answers.belief import Belief
 from veilgrid.core.arrays import Array, Floats, Ints
 from veilgrid.core.estimation.forecast import Evidence, Forecast, Forecaster, Setting
 from veilgrid.core.space import quadtree
 from veilgrid.core.space.tree import total
 from veilgrid.models.memory import Reading, ShareMemory, TotalMemory
 
-_SMALLEST_SPLIT = 0.02  # expected points a period, below which a node is left even inside
 _MOST_SPLITS = 6000
+_SURVEY_AGE = 100  # a survey shows the streets as well as so many periods would, or better
 
 
 class SeasonalForecaster(Forecaster):
     """Predicts the average of earlier periods at a similar hour on the same kind of day."""
+
+    takes_surveys = True
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         self.totals = TotalMemory(setting.period_hours)
         self.shares = ShareMemory(setting.side, setting.period_hours)
         self.age = np.zeros(1, np.int64)
-        self.smallest_split = _SMALLEST_SPLIT
 
     def forecast(self, when: datetime) -> Forecast:
         volume = self.totals.read(when)
@@ -40,6 +42,13 @@ class SeasonalForecaster(Forecaster):
             evidence = replace(evidence, expected=evidence.mean, expected_variance=evidence.mean**2 + 1)
         self.shares.add(when, evidence)
         self.age += 1
+
+    def learn_survey(self, when: datetime, periods: int, survey: Belief) -> None:
+        if not self.age[0]:
+            usual = survey.mean[:1] / periods
+            self.totals.add(when, usual, usual**2 + 1)
+        self.shares.add_survey(survey)
+        self.age[0] = max(self.age[0], _SURVEY_AGE)
 
     def state(self) -> dict[str, Array]:
         return {name: values.copy() for name, values in self._arrays().items()}

@@ -15,9 +15,10 @@ from veilgrid.core.space.summed_area import SummedArea
 from veilgrid.core.space.tree import Tree, fours
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
     from veilgrid.core.space.shares import NodeShares
 
-_LEAF_LOOSENESS = 0.1  # how unevenly points may lie inside a node that was never split
 _WHOLE = 1 - 1e-6
 _CHUNK = 1024
 _HEADER = struct.Struct("<Id")
@@ -29,8 +30,9 @@ _EAST, _NORTH = quadtree.QUADRANTS & 1, quadtree.QUADRANTS >> 1
 class Belief:
     """The mean and variance of the count in each node of the tree.
 
-    `persistence` is the correlation between this period's errors and other periods'. The store keeps
-    beliefs, so the arithmetic here is part of its format: a change would alter published answers.
+    `persistence` is the correlation between this period's errors and other periods'. `looseness` is how
+    unevenly points may lie inside a leaf. `side` is `zoom` times that of the grid that boxes refer to.
+    The store keeps beliefs, so the arithmetic of their means is part of its format.
     """
 
     side: int
@@ -39,20 +41,29 @@ class Belief:
     variance: Floats
     persistence: float
     support: Bools | None = None
+    zoom: int = 1
+    looseness: float = 0.1
 
     @cached_property
-    def density(self) -> Floats:
-        """A raster of expected counts."""
+    def raster(self) -> Floats:
         return self.tree.spread(self.mean, self.side, self.support)
 
     @cached_property
+    def density(self) -> Floats:
+        """A raster of expected counts, on the grid."""
+        return quadtree.coarsened(self.raster, self.side // self.zoom)
+
+    @cached_property
     def table(self) -> SummedArea:
-        return SummedArea(self.density)
+        return SummedArea(self.raster)
+
+    def box_means(self, boxes: Floats) -> Floats:
+        return self.table.sums(self.zoom * boxes)
 
     def box_moments(self, boxes: Floats) -> Moments:
         """The moments of the count in each (x0, y0, x1, y1)."""
-        parts = [self._box_variance(boxes[at : at + _CHUNK]) for at in range(0, len(boxes), _CHUNK)]
-        return self._moments(self.table.sums(boxes), *np.hstack([np.empty((2, 0)), *parts]))
+        _, variance, relief = self._walk(boxes, self.table, self.mean, coarsest=1 / 4)
+        return self._moments(self.box_means(boxes), variance, relief)
 
     def share_moments(self, shares: "NodeShares") -> Moments:
         """From a row for each shape, with the share that it takes of each quadtree node's usable cells."""
@@ -65,7 +76,7 @@ class Belief:
         part = csr_array(
             (mean[leaf] / self.mean[node].clip(1e-12), (leaf, node)), (len(leaves), len(self.mean))
         )
-        taken = shares[:, leaves]
+        taken = self._taken(shares, leaves)
         share = taken @ part
         variance = share**2 @ self._covariance + (share - share**2) @ (self._scatter * self.tree.leaf)
         cut = share**2 - (share > _WHOLE)
@@ -100,6 +111,9 @@ class Belief:
         variance = mean * (2 ** (dispersion.view(np.int8) / 4) + rounding)
         return cls(side, tree, mean, variance, persistence, support)
 
+    def _taken(self, shares: "NodeShares", leaves: Ints) -> "csr_array":
+        return shares.of(leaves)
+
     def _moments(self, mean: Floats, variance: Floats, relief: Floats) -> Moments:
         """`relief` is the negative covariance counted for cut nodes: a guess, so it may not cancel all."""
         variance = np.maximum(variance, 0.3 * (variance - relief)).clip(0)
@@ -122,7 +136,7 @@ class Belief:
     @cached_property
     def _scatter(self) -> Floats:
         """A cut that takes the share f of a node's mean has the variance f² variance + f (1 - f) scatter."""
-        scatter = self.mean + _LEAF_LOOSENESS * (self.mean**2 + self.variance - self.mean).clip(0)
+        scatter = self.mean + self.looseness * (self.mean**2 + self.variance - self.mean).clip(0)
         for rows, inner in reversed(self.tree.levels):
             mean, variance, below = (fours(a)[rows] for a in (self.mean, self.variance, scatter))
             shares = mean / self.mean[inner, None].clip(1e-12)
@@ -132,31 +146,43 @@ class Belief:
             scatter[inner] = own + (below - own[:, None] * shares).clip(0).sum(1) / 2
         return scatter
 
-    def _box_variance(self, boxes: Floats) -> Floats:
-        """Walks down along each box's edge, until nodes are small beside it. Rows: variance and relief."""
+    def _walk(self, boxes: Floats, table: SummedArea, masses: Floats, coarsest: float) -> Floats:
+        """Walks down along each box's edge, until nodes are `coarsest` of its size.
+
+        A box takes a node in proportion to `table`, in which the nodes have `masses`. The rows are the
+        mean, the variance and the relief.
+        """
+        parts = np.array_split(self.zoom * boxes, 1 + len(boxes) // _CHUNK)
+        return np.hstack([self._walk_some(part, table, masses.clip(1e-12), coarsest) for part in parts])
+
+    def _walk_some(self, boxes: Floats, table: SummedArea, masses: Floats, coarsest: float) -> Floats:
         edges = np.ascontiguousarray(boxes.T)
-        finest = np.maximum(edges[2] - edges[0], edges[3] - edges[1]) / 4
-        variance, relief = np.zeros((2, len(boxes)))
+        finest = np.maximum(edges[2] - edges[0], edges[3] - edges[1]) * coarsest
+        mean, variance, relief = np.zeros((3, len(boxes)))
         box, size = np.arange(len(boxes)), float(self.side)
         node, x, y = np.zeros(len(box), np.intp), np.zeros(len(box)), np.zeros(len(box))
-        inside = self.table.sums(boxes)
+        inside = table.sums(boxes)
         while len(box):
-            share = (inside / self.mean[node].clip(1e-12)).clip(0, 1)
+            share = (inside / masses[node]).clip(0, 1)
             cut = (share > 1e-6) & (share < _WHOLE)
+            if not coarsest:  # a crowd may lie where the table has next to nothing
+                x0, y0, x1, y1 = edges[:, box]
+                cut = (x < x0) | (y < y0) | (x1 < x + size) | (y1 < y + size)
             deeper = cut & (self._first_child[node] > 0) & (size > finest[box])
             whole = share**2 * self.variance[node] + share * (1 - share) * self._scatter[node]
             covariance = share**2 * self._covariance[node] * deeper
+            mean += np.bincount(box, share * self.mean[node] * ~deeper, len(boxes))
             variance += np.bincount(box, np.where(deeper, covariance, whole), len(boxes))
             relief += np.bincount(box, covariance.clip(max=0), len(boxes))
             box, node, x, y, size = box[deeper], node[deeper], x[deeper], y[deeper], size / 2
             x0, y0, x1, y1 = edges[:, box]
             lines = size * np.arange(3)[:, None]
-            below = self.table.below((x + lines).clip(x0, x1), (y + lines).clip(y0, y1)[:, None])
+            below = table.below((x + lines).clip(x0, x1), (y + lines).clip(y0, y1)[:, None])
             quarters = np.diff(np.diff(below, axis=0), axis=1).reshape(4, -1)
             quadrant, pair = np.nonzero(quarters > 1e-9)
             inside, box, node = quarters[quadrant, pair], box[pair], self._first_child[node[pair]] + quadrant
             x, y = x[pair] + size * _EAST[quadrant], y[pair] + size * _NORTH[quadrant]
-        return np.array([variance, relief])
+        return np.array([mean, variance, relief])
 
 
 def _root_steps(means: Floats) -> Floats:

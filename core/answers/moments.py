@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilgrid.core.arrays import Floats
+from veilgrid.core.arrays import Floats, Ints
 
 Z_90 = 1.6448536269514722
 
@@ -30,6 +30,20 @@ class Moments:
         """The same places summed over two sets of periods. Shared errors add up instead of averaging out."""
         variance = self.variance + later.variance + 2 * self.shared * later.shared
         return Moments(self.mean + later.mean, variance, self.shared + later.shared)
+
+    def __getitem__(self, rows: Ints) -> "Moments":
+        return Moments(self.mean[rows], self.variance[rows], self.shared[rows])
+
+    def __setitem__(self, rows: Ints, moments: "Moments") -> None:
+        self.mean[rows], self.variance[rows], self.shared[rows] = (
+            moments.mean,
+            moments.variance,
+            moments.shared,
+        )
+
+    @classmethod
+    def zeros(cls, size: int) -> "Moments":
+        return cls(*np.zeros((3, size)))
 
     def answers(self) -> Answers:
         estimate = median_count(self.mean)

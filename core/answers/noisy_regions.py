@@ -34,7 +34,7 @@ class NoisyRegions:
         self.scale = measurements.scale[measurements.final]
         self._measurements = measurements
         self.partition = Partition.from_nodes(self.nodes, side)
-        self._support = support
+        self.side, self._support = side, support
         self._room = self._cells(self.nodes)
         self._noise = noise_variance(self.scale)
 
@@ -59,6 +59,9 @@ class NoisyRegions:
     def table(self) -> SummedArea:
         return SummedArea(self.density)
 
+    def box_means(self, boxes: Floats) -> Floats:
+        return self.table.sums(boxes)
+
     def box_moments(self, boxes: Floats) -> Moments:
         step = max(1, _PAIRS_AT_ONCE // len(self.nodes))
         parts = [self._terms(self._shares(boxes[at : at + step])) for at in range(0, len(boxes), step)]
@@ -66,7 +69,7 @@ class NoisyRegions:
 
     def share_moments(self, shares: "NodeShares") -> Moments:
         """From a row for each shape, with the share that it takes of each quadtree node."""
-        return Moments(*self._terms(shares[:, self.nodes]))
+        return Moments(*self._terms(shares.of(self.nodes)))
 
     def region_moments(self) -> Moments:
         usable = self._room > 0
@@ -74,7 +77,7 @@ class NoisyRegions:
 
     def _cells(self, nodes: Ints) -> Ints:
         if self._support is None:
-            return (self.partition.side >> quadtree.level(nodes)) ** 2
+            return (self.side >> quadtree.level(nodes)) ** 2
         return quadtree.node_sums(self._support)[nodes]
 
     def _terms(self, shares: "Floats | csr_array") -> Floats:
@@ -101,5 +104,5 @@ class NoisyRegions:
 
     @cached_property
     def _room_table(self) -> SummedArea:
-        side = self.partition.side
+        side = self.side
         return SummedArea(np.ones((side, side)) if self._support is None else self._support)

@@ -120,9 +120,7 @@ class Boxes(Places):
 
     def means(self, model: Model, sites: Sites | None = None) -> Floats:
         if sites is None:
-            sums = model.table.sums(self.boxes) + (
-                0 if self.beyond is None else model.table.sums(self.beyond)
-            )
+            sums = model.box_means(self.boxes) + (0 if self.beyond is None else model.box_means(self.beyond))
             return np.where(self.outside(), np.nan, sums)
         counts = model.density.ravel()[sites.cells]
         return np.concatenate(
@@ -168,7 +166,7 @@ class Polygons(Places):
         return self.outlines.outside[self.rows]
 
     def moments(self, model: Model, sites: Sites | None = None) -> Moments:
-        shares, unknown = self.outlines.laid(sites)
+        shares, unknown = self.outlines.laid(sites, model.side)
         return _blanked(model.share_moments(shares.take(self.rows)), unknown[self.rows])
 
 

@@ -8,12 +8,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from veilgrid.core.answers.belief import Belief
 from veilgrid.core.arrays import Array, Bools, Floats, Ints
 from veilgrid.core.space import quadtree
 from veilgrid.core.space.grid import DEFAULT_SIDE
 from veilgrid.core.space.tree import Tree
 
 UNKNOWN_LOOSENESS = 0.15  # of a split that the forecast says nothing about
+_SURVEYED_LOOSENESS = 0.03  # of one that only a survey has seen
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Forecast:
     Dirichlet-multinomial with mean `shares`; `looseness` is 1 / (1 + concentration), so 0 means that the
     shares are certain and 1 that one child takes all. Nodes that are not split are even inside.
     A forecaster that predicts borders directly puts its structure matrix in `structure`. `age` counts the
-    periods learnt from, and makes successive partitions differ.
+    periods learnt from, and makes successive partitions differ. `masses`, indexed by node, say how the
+    nodes that are not split divide, where a survey has shown that.
     """
 
     side: int
@@ -44,6 +47,7 @@ class Forecast:
     looseness: Floats
     structure: Array | None = None
     age: int = 0
+    masses: Floats | None = None
 
     @classmethod
     def from_raster(
@@ -89,6 +93,9 @@ class Forecast:
     def splitting(self, splits: Ints) -> tuple[Floats, Floats]:
         """The shares and looseness of any sorted nodes, foreseen or not."""
         shares, looseness = np.full((len(splits), 4), 0.25), np.full(len(splits), UNKNOWN_LOOSENESS)
+        if self.masses is not None:
+            weights = self.masses[quadtree.children(splits)] + 1e-30
+            shares, looseness[:] = weights / weights.sum(1, keepdims=True), _SURVEYED_LOOSENESS
         _, asked, known = np.intersect1d(splits, self.splits, assume_unique=True, return_indices=True)
         shares[asked], looseness[asked] = self.shares[known], self.looseness[known]
         return shares, looseness
@@ -128,6 +135,8 @@ class Forecaster(ABC):
     """Predicts a period from earlier ones. Times are period starts on the local clock, in order."""
 
     version: ClassVar[str] = "1"  # changes whenever an older `state` would be misread
+    takes_surveys: ClassVar[bool] = False
+    smallest_split = 0.02  # expected points a period, below which a node may be left even inside
 
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
@@ -138,6 +147,10 @@ class Forecaster(ABC):
 
     @abstractmethod
     def learn(self, when: datetime, evidence: Evidence) -> None: ...
+
+    def learn_survey(self, when: datetime, periods: int, survey: Belief) -> None:
+        """From the sum of so many periods, the first of which starts at `when`."""
+        raise NotImplementedError
 
     @abstractmethod
     def state(self) -> dict[str, Array]:

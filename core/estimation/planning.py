@@ -16,8 +16,9 @@ from veilgrid.core.space import quadtree
 from veilgrid.core.space.tree import Tree, total
 
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples fill 0 to 1 evenly, and keep in step with no calendar
-_LOOK, _COLD_LOOK, _LATER_LOOK = 0.35, 0.1, 0.3  # shares of the budget that is left
+_LOOK, _COLD_LOOK, _LATER_LOOK = 0.25, 0.1, 0.3  # shares of the budget that is left
 _MOST_LOOKS = 4
+_HINDSIGHT = 1.5
 _WARM_UP = 320  # hourly periods, at a noise scale of 1
 _TEACHING_SHARE = 0.03  # of the periods after the warm-up
 
@@ -27,10 +28,20 @@ def predict_regions(forecast: Forecast, scale: float, period_hours: float) -> In
     if forecast.age == 0:
         return quadtree.ROOT
     mean = forecast.mean[forecast.tree.inner]
-    wanted = forecast.splits[
-        _helps_now(forecast, mean, scale) | _teaches(forecast, mean, scale, period_hours)
-    ]
-    chosen = Tree(np.union1d(wanted, quadtree.ancestors(wanted)))
+    return _leaves(
+        forecast, _helps_now(forecast, mean, scale) | _teaches(forecast, mean, scale, period_hours)
+    )
+
+
+def surveyed_regions(forecast: Forecast, scale: float) -> Ints:
+    """After a survey nothing needs teaching, but a split also helps the other periods of the run."""
+    helps = _helps_now(forecast, forecast.mean[forecast.tree.inner], scale / _HINDSIGHT)
+    # A crowd is located at less cost from a quarter of the area than from all of it.
+    return _leaves(forecast, helps | (forecast.splits == 1))
+
+
+def _leaves(forecast: Forecast, wanted: Bools) -> Ints:
+    chosen = Tree(np.union1d(forecast.splits[wanted], quadtree.ancestors(forecast.splits[wanted])))
     return chosen.nodes[chosen.leaf]
 
 
@@ -88,7 +99,7 @@ class Lookout:
             limit = np.full(len(looks), 3.5 * scale)
         else:
             # A false alarm wastes budget, and there are more chances of one among more regions.
-            limit = np.hypot(scale * (2 if self._cold else 7.5 + 0.6 * np.log(len(looks))), 3.5 * doubt)
+            limit = np.hypot(scale * (2 if self._cold else 5.5 + 0.6 * np.log(len(looks))), 3.5 * doubt)
         room = quadtree.depth_of(self._forecast.side) - quadtree.level(plan.nodes)
         limit = np.where(room > 0, expected + limit, np.inf)
         self._corrections.append(look_correction(looks, limit, scale * plan.look))
@@ -107,7 +118,7 @@ class Lookout:
             return _levels(excess / 20).clip(2, 4), _LATER_LOOK
         if self._looks == 1:
             return np.maximum(_levels(excess / 4), 3 - quadtree.level(nodes)).clip(max=3), _LATER_LOOK
-        steps = _levels(excess / 2.5).clip(1, room)
+        steps = _levels(excess / (2.5 if self._cold else 1.2)).clip(1, room)
         if self._looks < _MOST_LOOKS and np.average(steps, weights=excess) > 1.5:
             return np.ceil(steps / 2), _LATER_LOOK
         return steps, 0.0

@@ -39,11 +39,11 @@ class Release:
 
     @cached_property
     def _table(self) -> SummedArea:
-        return self.belief.table if self.belief else SummedArea(self.density)
+        return SummedArea(self.density)
 
     def sums(self, boxes: Floats) -> Floats:
         """The plain sum in each box: unrounded, and negative where noise makes it so."""
-        return self._table.sums(boxes)
+        return self.belief.box_means(boxes) if self.belief else self._table.sums(boxes)
 
     def estimate(self, boxes: Floats) -> Floats:
         """The method's answer for each box."""

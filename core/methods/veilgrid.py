@@ -5,7 +5,7 @@ from datetime import datetime
 
 from veilgrid.core.arrays import Bools, Ints
 from veilgrid.core.estimation import merging, planning
-from veilgrid.core.estimation.forecast import Forecast
+from veilgrid.core.estimation.forecast import Evidence, Forecast
 from veilgrid.core.estimation.inference import Posterior
 from veilgrid.core.estimation.separating import SiteLookout
 from veilgrid.core.methods.base import Method
@@ -47,22 +47,47 @@ class Veilgrid(Method):
         return Partition.from_nodes(self._regions(forecast, protection), self.setting.side)
 
     def release(self, prepared: Forecast, curator: Curator) -> Release:
-        measurements = self._lookout(prepared, curator.protection).measure(curator)
+        regions = self._regions(prepared, curator.protection)
+        measurements = self._lookout(prepared, regions, curator.protection.scale).measure(curator)
         posterior = Posterior(prepared, measurements, self.support)
         partition = Partition.from_nodes(measurements.nodes[measurements.final], self.setting.side)
         noisy = measurements.noisy[measurements.final]
         release = Release(partition, noisy, None, posterior.belief(), measurements, posterior.evidence())
         return self.with_answers(prepared, release)
 
+    @property
+    def takes_surveys(self) -> bool:
+        return bool(self.forecaster and self.forecaster.takes_surveys and not self.variant_of)
+
+    @property
+    def has_sites(self) -> bool:
+        return self._sites is not None
+
+    def measure_surveyed(
+        self, when: datetime, curator: Curator, learn: bool
+    ) -> tuple[Measurements, Evidence]:
+        """A step with no estimate, which hindsight will make. The survey says where the small counts lie."""
+        assert self.forecaster
+        scale, usual = curator.protection.scale, self.forecaster.smallest_split
+        self.forecaster.smallest_split = max(usual, 0.15 * scale)
+        forecast = self.prepare(when)
+        self.forecaster.smallest_split = usual
+        measurements = self._lookout(forecast, planning.surveyed_regions(forecast, scale), scale).measure(
+            curator
+        )
+        evidence = Posterior(forecast, measurements, self.support).evidence()
+        if learn:
+            self.forecaster.learn(when, evidence)
+        return measurements, evidence
+
     def relearn(self, when: datetime, measurements: Measurements) -> None:
         assert self.forecaster
         posterior = Posterior(self.prepare(when), measurements, self.support)
         self.forecaster.learn(when, posterior.evidence())
 
-    def _lookout(self, forecast: Forecast, protection: Protection) -> planning.Lookout:
-        regions = self._regions(forecast, protection)
+    def _lookout(self, forecast: Forecast, regions: Ints, scale: float) -> planning.Lookout:
         if self._sites:
-            return SiteLookout(forecast, regions, self._sites.support, protection.scale)
+            return SiteLookout(forecast, regions, self._sites.support, scale)
         return planning.Lookout(forecast, regions)
 
     def _regions(self, forecast: Forecast, protection: Protection) -> Ints:

@@ -46,9 +46,7 @@ class Curator(ABC):
         if self._spent:
             raise RuntimeError("This period's budget is already spent.")
         self._spent = True
-        side = len(self._counts)
-        depth = quadtree.depth_of(side)
-        running = np.concatenate([[0], self._counts.ravel()[quadtree.z_cells(side)].cumsum(dtype=np.int64)])
+        depth, running = quadtree.depth_of(len(self._counts)), quadtree.running_sums(self._counts)
         scale, parents, taken = self.protection.scale, quadtree.ROOT, []
         while True:
             nodes, share = plan.nodes.copy(), plan.look

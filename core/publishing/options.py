@@ -8,7 +8,7 @@ from veilgrid.core.answers.places import as_rectangles
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.methods.veilgrid import Predicted, Veilgrid
 from veilgrid.core.privacy.limits import Limits
-from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.privacy.protection import Protection, mixed_units
 from veilgrid.core.reading import ReadOptions
 from veilgrid.core.space.grid import DEFAULT_SIDE, Grid
 from veilgrid.core.store.parameters import Parameters
@@ -38,6 +38,8 @@ class PublishOptions:
     unit: str | None = None
     person: str | None = None
     max_per_period: int | None = None
+    total_epsilon: float | None = None
+    max_per_person: int | None = None
     method: str | None = None
     forecaster: str | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
@@ -59,7 +61,7 @@ class PublishOptions:
     def __post_init__(self) -> None:
         if self.unit not in (None, "row", "person"):
             raise VeilgridError(f"The unit must be 'row' or 'person', not {self.unit!r}.")
-        if self.unit == "row" and (self._person or self.max_per_period is not None):
+        if self.unit == "row" and (self._person or self.max_per_period is not None or self._in_all):
             raise VeilgridError(
                 "Protect either rows (",
                 Option("unit", "row"),
@@ -67,6 +69,8 @@ class PublishOptions:
                 Option("person"),
                 "), not both.",
             )
+        if self._in_all and (self.epsilon is not None or self.max_per_period is not None):
+            raise mixed_units()
         if self.bounds is not None and len(as_rectangles(self.bounds)) != 1:
             raise VeilgridError("The bounds are one rectangle: west, south, east, north.")
         if isinstance(self.outages, str):
@@ -87,17 +91,25 @@ class PublishOptions:
 
     def require_choices(self) -> None:
         """The choices that a new store has no default for."""
-        if self.unit != "row" and not (self._person and self.max_per_period is not None):
+        if self.unit != "row" and not (self._person and (self.max_per_period is not None or self._in_all)):
             raise VeilgridError(
-                "Say what is protected: each row (",
-                Option("unit", "row"),
-                "), or each person (",
+                "Say what is protected: each person in all (",
+                Option("person"),
+                " with ",
+                Option("total_epsilon"),
+                "), each person in each period (",
                 Option("person"),
                 " with ",
                 Option("max_per_period"),
+                "), or each row (",
+                Option("unit", "row"),
                 ").",
             )
-        if self.epsilon is None:
+        if self._in_all and self.total_epsilon is None:
+            raise VeilgridError(
+                "Give a person's budget for the whole run with ", Option("total_epsilon"), "."
+            )
+        if self.epsilon is None and not self._in_all:
             raise VeilgridError("Give the budget of each period with ", Option("epsilon"), ".")
         if self.bounds is None:
             raise VeilgridError(
@@ -107,7 +119,8 @@ class PublishOptions:
             )
 
     def new_parameters(self, has_time: bool) -> Parameters:
-        assert self.bounds is not None and self.epsilon is not None
+        epsilon = self.total_epsilon if self._in_all else self.epsilon
+        assert self.bounds is not None and epsilon is not None
         timezone = parse_zone(self.timezone or DEFAULT_TIMEZONE).key
         if not has_time and self.period is None:
             only = Periods.single(self.start, self.end, timezone)
@@ -127,7 +140,9 @@ class PublishOptions:
             period=period,
             timezone=timezone,
             protection=Protection(
-                epsilon=float(self.epsilon),
+                epsilon=float(epsilon),
+                in_all=self._in_all,
+                max_per_person=self.max_per_person,
                 max_per_period=self.max_per_period,
                 tallied=bool(self.reading.count),
             ),
@@ -142,7 +157,9 @@ class PublishOptions:
             "grid": (stored.grid.side, self.grid),
             "period": (stored.period, None if self.period is None else Length.parse(self.period)),
             "timezone": (stored.timezone, self.timezone and parse_zone(self.timezone).key),
-            "epsilon": (protection.epsilon, self.epsilon),
+            "epsilon": ("not set" if protection.in_all else protection.epsilon, self.epsilon),
+            "total_epsilon": (protection.epsilon if protection.in_all else "not set", self.total_epsilon),
+            "max_per_person": (protection.max_per_person or "not set", self.max_per_person),
             "unit": (protection.unit, self.unit or ("person" if self._person else None)),
             "max_per_period": (protection.max_per_period or "not set", self.max_per_period),
             "method": (stored.method, self.method),
@@ -151,6 +168,10 @@ class PublishOptions:
         for name, (kept, asked) in choices.items():
             if asked is not None and asked != kept:
                 raise changed(Option(name), kept, asked)
+
+    @property
+    def _in_all(self) -> bool:
+        return self.total_epsilon is not None or self.max_per_person is not None
 
     @property
     def _person(self) -> str | None:

@@ -12,28 +12,30 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from veilgrid.core.arrays import Bools, Ints
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.estimation import survey
+from veilgrid.core.estimation.capping import choose_cap
 from veilgrid.core.methods.base import CreateMethod
+from veilgrid.core.privacy.noise import ReleaseCurator
+from veilgrid.core.privacy.people_curator import PeopleCurator
 from veilgrid.core.progress import Progress
 from veilgrid.core.publishing.kept_reading import Opened, open_rows
 from veilgrid.core.publishing.learner import publishable_method
 from veilgrid.core.publishing.missing_rows import Coverage
 from veilgrid.core.publishing.options import NOW, PublishOptions, changed
 from veilgrid.core.publishing.public_history import read_public_history
+from veilgrid.core.publishing.run_counts import RunCounts
 from veilgrid.core.publishing.schedule import schedule
 from veilgrid.core.publishing.support import build_support, lay_sites
-from veilgrid.core.publishing.writer import CreatedMeanwhile, Writer
+from veilgrid.core.publishing.writer import CreatedMeanwhile, Rows, Writer
 from veilgrid.core.reading import ReadOptions, Source
-from veilgrid.core.reading.counts import Counts
-from veilgrid.core.reading.rows import Problem
 from veilgrid.core.store.contents import Identity, RunDefaults
 from veilgrid.core.store.guarantee import describe_guarantee
 from veilgrid.core.store.parameters import Parameters
 from veilgrid.core.store.store import PathLike, Store
 from veilgrid.core.time.length import Length
 from veilgrid.core.time.periods import DEFAULT_TIMEZONE
-from veilgrid.core.time.spans import Span, gaps_between, spans_of
+from veilgrid.core.time.spans import Span, gaps_between
 from veilgrid.core.wording import Option
 
 Times = tuple[pd.Timestamp, pd.Timestamp]
@@ -103,16 +105,17 @@ class Run:
             self._spent = self._writer.check_budget(self._schedule.due)
             self._new_method = partial(publishable_method, self._identity, create)
             if self._schedule.due:
-                self._new_method()  # an unknown forecaster is refused before the rows are read
+                self._source, self._surveyed = opened.source, self._takes_a_survey()
                 progress("Reading", 0, 0)
-                self._rasters = self._read(opened.source)
+                self._counts = self._read()
 
     def plan(self) -> RunPlan:
         due, timezone = self._schedule.due, self._parameters.timezone
-        releases = dict(due)
+        releases, caps = dict(due), []
         if self._store:
             with self._store.contents() as contents:
                 releases = {Span(start, end): n for start, end, _, n in contents.periods().tolist()} | due
+                caps = contents.caps()
         charge = self._parameters.protection.charge(len(due))
         return RunPlan(
             parameters=self._parameters,
@@ -126,7 +129,9 @@ class Run:
             charge=round(charge, 9),
             total=round(self._spent + charge, 9),
             guarantee=describe_guarantee(
-                self._parameters, np.array([releases[at] for at in sorted(releases)])
+                self._parameters,
+                np.array([releases[at] for at in sorted(releases)]),
+                [*caps, *[self._parameters.protection.max_per_person] * bool(due)],
             ),
             skipped=self._skipped,
             empty=self._empty,
@@ -136,9 +141,7 @@ class Run:
         due, released = self._schedule.due, []
         if due:
             with threadpool_limits(1, "blas"):
-                released = self._writer.write(
-                    due, self._rasters.__getitem__, self._new_method, self._progress
-                )
+                released = self._writer.write(due, self._rows(), self._new_method, self._progress)
         else:
             self._writer.declare()
         untouched = self._schedule.already_released + len(due) - len(released)
@@ -172,15 +175,43 @@ class Run:
             sites=self._siting.sites,
         )
 
-    def _read(self, source: Source) -> "_Rasters":
-        options, parameters, periods = self._options, self._parameters, self._schedule.periods
+    def _takes_a_survey(self) -> bool:
+        """Public facts alone decide."""
+        known = len(self._writer.history)
+        if self._store:
+            with self._store.contents() as contents:
+                known = len(contents.periods()) + len(list(contents.history()))
+        # Each run of a person in all samples the rows in its own way, so earlier ones are a poor guide.
+        wanted = self._parameters.protection.in_all or survey.is_worth_taking(len(self._schedule.due), known)
+        return self._new_method().takes_surveys and wanted
+
+    def _count(self, cap: int | None) -> RunCounts:
+        grid, snap, periods = self._parameters.grid, self._siting.snap, self._schedule.periods
         assert periods
-        cap, snap = parameters.protection.max_per_period, self._siting.snap
-        counts = source.count(parameters.grid, periods, cap, options.engine, snap=snap)
+        fine = replace(grid, side=survey.survey_side(grid.side)) if self._surveyed and not snap else grid
+        in_all = self._parameters.protection.in_all
+        counts = self._source.count(fine, periods, cap, self._options.engine, snap, in_all)
+        return RunCounts(counts, grid.side, None if snap else self._identity.support, range(len(periods)))
+
+    def _rows(self) -> Rows:
+        """For a person in all, noisy counts choose the cap, so the rows are capped only now."""
+        protection, periods = self._parameters.protection, self._schedule.periods
+        if not (protection.in_all and periods):
+            return Rows(self._counts, protection, None, self._surveyed)
+        people = self._source.rows_per_person(self._parameters.grid, periods, self._options.engine)
+        protection, scale_up = choose_cap(PeopleCurator(*people, protection, ReleaseCurator))
+        counts = self._count(scale_up.cap)
+        self._skipped = counts.tally()[1]
+        return Rows(counts, protection, scale_up, self._surveyed)
+
+    def _read(self) -> RunCounts:
+        options, parameters, source = self._options, self._parameters, self._source
+        due, read = list(self._schedule.due), self._count(parameters.protection.max_per_period)
+        counts = read.counts
         if options.end == NOW and counts.has_clock_times and not self._writer.defaults.timezone_stated:
             raise _unstated_zone(new_store=self._store is None)
-        rasters = _Rasters(counts, None if snap else self._identity.support)
-        kept, self._skipped = rasters.tally(list(self._schedule.due))
+        rows, self._skipped = read.of(due).tally()
+        kept = dict(zip(due, rows, strict=True))
         outages = self._writer.outages
         if self._store and not options.again:
             with self._store.contents() as contents:
@@ -195,7 +226,7 @@ class Run:
                 outages=outages,
                 recount=lambda others: exact.count(parameters.grid, others, None, options.engine).totals(),
             ).require_rows(self._skipped, new_store=self._store is None)
-        return rasters
+        return read
 
 
 def publish(
@@ -205,26 +236,6 @@ def publish(
         return Run(data, out, options, create, progress).publish()
     except CreatedMeanwhile:
         return Run(data, out, options, create, progress).publish()
-
-
-class _Rasters:
-    """Each period's counts, less the rows where the public maps allow none."""
-
-    def __init__(self, counts: Counts, support: Bools | None) -> None:
-        self._counts, self._support = counts, support
-        self._index = {span: index for index, span in enumerate(spans_of(counts.periods))}
-
-    def __getitem__(self, span: Span) -> Ints:
-        raster = self._counts.raster(self._index[span])
-        return raster if self._support is None else raster * self._support
-
-    def tally(self, spans: list[Span]) -> tuple[dict[Span, int], dict[str, int]]:
-        """The rows kept in each period, and those left out by reason."""
-        totals = self._counts.totals()
-        read = {span: int(totals[self._index[span]]) for span in spans}
-        kept = read if self._support is None else {span: int(self[span].sum()) for span in spans}
-        off_the_map = sum(read.values()) - sum(kept.values())
-        return kept, self._counts.skipped | ({Problem.OFF_THE_MAP.reason: off_the_map} if off_the_map else {})
 
 
 def _identity(store: Store | None, options: PublishOptions, source: Source) -> Identity:

@@ -41,6 +41,15 @@ def schedule(
             released = contents.editions(Span(spans[0].start, spans[-1].end))
     due = {span: released[span.start] + 1 for span in spans if options.again or not released[span.start]}
     needed = periods[spans.index(min(due)) : spans.index(max(due)) + 1] if due else None
+    if parameters.protection.in_all and needed and len(needed) > len(due):
+        raise VeilgridError(
+            "A run that protects a person in all is one unbroken span, and this one has released periods "
+            "inside it. Fill each gap in a run of its own, with ",
+            Option("start"),
+            " and ",
+            Option("end"),
+            ".",
+        )
     return Schedule(needed, due, len(spans) - len(due))
 
 

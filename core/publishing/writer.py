@@ -1,18 +1,23 @@
 """Adds periods to a store, so that each draw commits together with its charge."""
 
+import math
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from veilgrid.core.arrays import Ints
+from veilgrid.core.answers.pool import ScaleUp
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.methods.base import Method
+from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.privacy.limits import Limits
 from veilgrid.core.privacy.noise import ReleaseCurator
+from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.privacy.span_curator import SpanCurator
 from veilgrid.core.progress import Progress
 from veilgrid.core.publishing.learner import Learner
+from veilgrid.core.publishing.run_counts import RunCounts
 from veilgrid.core.space.sites import Sites
 from veilgrid.core.store.contents import Contents, Identity, RunDefaults
 from veilgrid.core.store.database import connect, connect_to_write, transaction
@@ -21,6 +26,16 @@ from veilgrid.core.time.spans import Span
 from veilgrid.core.wording import Option
 
 BATCH_PERIODS = 256  # the forecaster's state is far larger than a release, so it is written once a batch
+_SURVEY_PERIODS = 2250  # a quarter's hours. All that share a survey are held in memory until the last
+
+
+class Rows(NamedTuple):
+    """What a run draws from. `protection` has what is left of the budget, and the cap of `counts`."""
+
+    counts: RunCounts
+    protection: Protection
+    scale_up: ScaleUp | None
+    surveyed: bool
 
 
 class CreatedMeanwhile(Exception):
@@ -67,29 +82,27 @@ class Writer:
             self._keep_outages(Contents(database), {})
 
     def write(
-        self,
-        due: dict[Span, int],
-        raster: Callable[[Span], Ints],
-        new_method: Callable[[], Method],
-        progress: Progress,
+        self, due: dict[Span, int], rows: Rows, new_method: Callable[[], Veilgrid], progress: Progress
     ) -> list[Span]:
         """Releases the editions that no other run has, and returns their periods."""
         released: list[Span] = []
-        editions, parameters = list(due.items()), self.identity.parameters
+        editions, size = list(due.items()), _batch_size(len(due), rows)
         with self._open() as (database, ledger):
             contents = Contents(database)
-            learner = Learner(contents, parameters, new_method, progress)
-            for at in range(0, len(due), BATCH_PERIODS):
+            learner = Learner(contents, self.identity.parameters, new_method, progress)
+            for at in range(0, len(due), size):
                 with transaction(database, lambda: progress("Waiting for another run to finish", 0, 0)):
                     self._set_up(contents, ledger)
-                    batch = self._still_due(contents, ledger, dict(editions[at : at + BATCH_PERIODS]))
+                    batch = self._still_due(contents, ledger, dict(editions[at : at + size]))
                     self._keep_outages(contents, batch)
                     if not batch:
                         continue
-                    self._check(ledger, list(batch))
-                    for done, (span, edition) in enumerate(batch.items(), at + 1):
-                        curator = ReleaseCurator(raster(span), parameters.protection)
-                        contents.add(learner.release(span, curator, self.sites), edition)
+                    spans = list(batch)
+                    self._check(ledger, spans)
+                    curator = SpanCurator(rows.counts.of(spans), rows.protection, ReleaseCurator)
+                    releases = learner.release(spans, curator, self.sites, rows.scale_up, rows.surveyed)
+                    for done, release in enumerate(releases, at + 1):
+                        contents.add(release, batch[release.span])
                         progress("Publishing", done, len(due))
                     ledger.charge(self.account, batch)
                     learner.save()
@@ -138,8 +151,8 @@ class Writer:
     def _uncharged(self, ledger: Ledger, due: dict[Span, int]) -> list[Span]:
         if not due:
             return []
-        charged = ledger.editions(self.account, _whole(due))
-        return [span for span, edition in due.items() if charged[span.start] < edition]
+        charged = ledger.editions(self.account, list(due))
+        return [span for span, times in zip(due, charged, strict=True) if times < due[span]]
 
     def _is_in_use(self, ledger: Ledger) -> bool:
         if not (ledger.id or ledger.is_blank):
@@ -171,6 +184,12 @@ class Writer:
     @property
     def _history_span(self) -> Span | None:
         return Span(self.history[0][0], self.history[-1][1]) if self.history else None
+
+
+def _batch_size(periods: int, rows: Rows) -> int:
+    if rows.protection.in_all:
+        return periods  # or a run that was killed could bring a second sample of a person into its charge
+    return math.ceil(periods / math.ceil(periods / _SURVEY_PERIODS)) if rows.surveyed else BATCH_PERIODS
 
 
 def _whole(due: dict[Span, int]) -> Span:

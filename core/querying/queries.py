@@ -1,6 +1,8 @@
 """Answers to a table of questions: single periods, sums over many, and differences between two spans."""
 
+import itertools
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from veilgrid.core.answers.moments import Moments
 from veilgrid.core.answers.places import Places
-from veilgrid.core.arrays import Array, Ints
+from veilgrid.core.arrays import Array, Floats, Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.progress import Progress
 from veilgrid.core.querying.answer_table import AnswerTable
@@ -18,6 +20,7 @@ from veilgrid.core.store.published import (
     MODEL_ASSISTED,
     answers_from,
     estimates_from,
+    holding,
     symmetric_interval,
 )
 from veilgrid.core.store.store import Store
@@ -72,6 +75,9 @@ def answer(store: Store, questions: Questions, options: AnswerOptions, progress:
     else:
         columns["estimate"] = estimates_from(moments.mean, basis == MODEL_ASSISTED)
 
+    if options.each:
+        columns |= _adding_up(store, starts, moments.mean, columns)
+
     answers = pd.DataFrame(columns, copy=False)
     notes = _notes(store, len(np.unique(asked[answers.estimate.isna()])), released.outage[used].sum())
     releases = int(released.releases[used].max())
@@ -83,18 +89,34 @@ def _summed(
 ) -> Moments:
     """The moments of each answer. It reads each period once, and holds one at a time."""
     first = _first_answers(selection)
-    total = np.zeros((3, selection.sizes.sum() if options.each else len(places)))
+    total = Moments.zeros(selection.sizes.sum() if options.each else len(places))
     periods = store.read(selection.starts, measurements_only=options.measurements_only)
+    numbered = zip(periods, selection.groups(), itertools.count(), strict=False)
     with threadpool_limits(1, "blas"):
-        for index, (period, rows) in enumerate(zip(periods, selection.groups(), strict=True)):
-            at = first[rows] + index if options.each else rows
-            if options.intervals:
-                summed = Moments(*total[:, at]) + places.take(rows).moments(period.model, period.sites)
-                total[:, at] = summed.mean, summed.variance, summed.shared
-            else:
-                total[0, at] += places.take(rows).means(period.model, period.sites)
-            progress("Answering", index + 1, len(selection.starts))
-    return Moments(*total)
+        for (pool, sites), together in itertools.groupby(numbered, lambda at: (at[0].pool, at[0].sites)):
+            surveyed = pool.surveyed(places, sites) if options.intervals else None
+            summed, sizes = Moments.zeros(len(places)), np.zeros(len(places))
+            for period, rows, index in together:
+                found = period.moments(places.take(rows), options.intervals)
+                if options.each:
+                    total[first[rows] + index] = pool.settle(found, 1, surveyed and surveyed[rows])
+                else:
+                    summed[rows] += found
+                    sizes[rows] += 1
+                progress("Answering", index + 1, len(selection.starts))
+            if len(rows := np.flatnonzero(sizes)):
+                total[rows] += pool.settle(summed[rows], sizes[rows], surveyed and surveyed[rows])
+    return total
+
+
+def _adding_up(store: Store, starts: Ints, mean: Floats, columns: dict[str, Any]) -> dict[str, Array]:
+    """A series gives means, since the medians of small counts would not add up to their sum's."""
+    with store.contents() as contents:
+        published = np.isin(starts, contents.starts_in_format(1))  # as medians, which must not change
+    estimate = np.where(published, columns["estimate"], estimates_from(mean, model_assisted=False))
+    if "low" not in columns:
+        return {"estimate": estimate}
+    return holding(estimate, columns["low"], columns["high"])._asdict()
 
 
 def _first_answers(selection: Selection) -> Ints:

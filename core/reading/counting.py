@@ -54,14 +54,17 @@ def one_by_one(placed_rows: str) -> str:
     return f"SELECT slot, person, stamp, explode(sequence(1, weight)) FROM ({placed_rows}) WHERE weight > 0"
 
 
-def capped(placed_rows: str, side: int, cap: int, key: str) -> str:
+def capped(placed_rows: str, side: int, cap: int, key: str, in_all: bool) -> str:
     """Each row's slot and stamp, once the rows over a person's cap for a period are set aside.
+
+    With `in_all`, the whole span counts as one period.
 
     A person's n rows in a period are ranked by (place * cap + draw) mod n, where the draw is a hash of the
     secret `key`, the period and the id. Exactly `cap` rank below `cap`, each row with the same chance.
     Nobody else's rows take part, and rows in the same slot are interchangeable.
     """
-    cell_bits, visit = 2 * int(math.log2(side)), "PARTITION BY period, person ORDER BY slot"
+    cell_bits = 63 if in_all else 2 * int(math.log2(side))
+    visit = "PARTITION BY period, person ORDER BY slot"
     draw = f"hash_of('{key} ' || CAST(period AS STRING) || ' ' || person)"
     return f"""
         SELECT CASE WHEN n <= {cap} OR slot < 0 THEN slot WHEN (place * {cap} + {draw}) % n < {cap} THEN slot
@@ -69,6 +72,12 @@ def capped(placed_rows: str, side: int, cap: int, key: str) -> str:
         FROM (SELECT *, row_number() OVER ({visit}) AS place,
                   count(*) OVER ({visit} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS n
               FROM (SELECT slot, person, stamp, slot >> {cell_bits} AS period FROM ({placed_rows})))"""
+
+
+def per_person(placed_rows: str) -> str:
+    """A row for each person, whose slot is their number of rows in the area and span."""
+    return f"""SELECT CAST(sum(weight) AS BIGINT) AS slot, max(stamp) AS stamp, 1 AS weight
+        FROM ({placed_rows}) WHERE slot >= 0 AND weight > 0 GROUP BY person"""
 
 
 def _eastward(lon: str, grid: Grid) -> str:

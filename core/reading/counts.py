@@ -96,10 +96,17 @@ class Counts:
         return Counts.of, arguments, {name: value for name, value in vars(self).items() if name[0] != "_"}
 
     def raster(self, index: int) -> Ints:
-        entries = self._entries(range(len(self))[index])
-        raster = np.zeros(self.grid.side**2, np.int64)
-        np.add.at(raster, entries["cell"], entries["count"].astype(np.int64))
-        return raster.reshape(self.grid.side, -1)
+        return self.summed([range(len(self))[index]], self.grid.side)
+
+    def summed(self, indices: Iterable[int], side: int) -> Ints:
+        """The raster of some periods together, on the grid or a coarser one."""
+        raster, own = np.zeros(side**2, np.int64), self.grid.side
+        for entries in map(self._entries, indices):
+            cell = entries["cell"]
+            if side != own:
+                cell = cell // own // (own // side) * side + cell % own // (own // side)
+            np.add.at(raster, cell, entries["count"].astype(np.int64))
+        return raster.reshape(side, side)
 
     def totals(self) -> Ints:
         """The number of rows in each period."""

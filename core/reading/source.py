@@ -4,7 +4,9 @@ import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,7 @@ from veilgrid.core.reading.input_tables import InputTables
 from veilgrid.core.reading.inspection import Inspection, inspect
 from veilgrid.core.reading.options import STATE_THE_ORDER, DateOrderError, ReadOptions
 from veilgrid.core.reading.rows import Problem, most_in_a_row
+from veilgrid.core.reading.tables import Skipped
 from veilgrid.core.reading.zones import read_zones
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.time.periods import Periods
@@ -29,6 +32,9 @@ from veilgrid.core.wording import Option, Sentence, counted
 ENGINES = ("duckdb", "spark")
 MAX_POINTS = 30_000_000
 _BATCH_ROWS = 1 << 20
+# Ascending slots, their sizes, and stamps that include the earliest and latest.
+_Batches = Iterable[tuple[Ints, Ints, Ints]]
+_Result = TypeVar("_Result")
 _FINE_SIDE = 1 << 22
 
 # From places in grid coordinates to the cell that counts each, or -1 for none.
@@ -66,10 +72,9 @@ class Source:
         max_per_person: int | None = None,
         engine: str = "duckdb",
         snap: Snap | None = None,
+        in_all: bool = False,
     ) -> Counts:
-        """Counts the rows, keeping at most `max_per_person` of each person's in a period, at random."""
-        if engine not in ENGINES:
-            raise VeilgridError(f"The engine must be one of {ENGINES}, not {engine!r}.")
+        """Counts the rows, keeping at most `max_per_person` of each person's in a period, or `in_all`."""
         if max_per_person is not None and not (self.options.person and max_per_person >= 1):
             raise VeilgridError(
                 "A cap must be at least 1, and needs the column of people's ids: ", Option("person"), "."
@@ -82,9 +87,33 @@ class Source:
             if max_per_person is None:
                 return placed
             things = counting.one_by_one(placed) if self.options.count else placed
-            return counting.capped(things, side, max_per_person, key)
+            return counting.capped(things, side, max_per_person, key, in_all)
 
-        def on_duckdb(connection: Connection) -> Counts:
+        counts, unsplit = self._run(query, engine, partial(self._gather, grid, periods, snap))
+        counts.skipped = {lines.reason: lines.rows for lines in unsplit} | counts.skipped
+        self._check_not_misread(counts)
+        return counts
+
+    def rows_per_person(self, grid: Grid, periods: Periods, engine: str = "duckdb") -> tuple[Ints, Ints]:
+        """The numbers of rows that people have in the area and span, and how many people have each."""
+
+        def query(rows: str) -> str:
+            return counting.per_person(counting.placed(rows, self.options, grid, periods, grid.side))
+
+        def gather(batches: _Batches) -> tuple[Ints, Ints]:
+            parts = [np.stack([rows, people]) for rows, people, _ in batches]
+            return tally(*np.hstack([np.empty((2, 0), np.int64), *parts]))
+
+        return self._run(query, engine, gather)[0]
+
+    def _run(
+        self, query: Callable[[str], str], engine: str, gather: Callable[[_Batches], _Result]
+    ) -> tuple[_Result, list[Skipped]]:
+        """`query` turns the statement that gives the rows into one that gives slots."""
+        if engine not in ENGINES:
+            raise VeilgridError(f"The engine must be one of {ENGINES}, not {engine!r}.")
+
+        def on_duckdb(connection: Connection) -> _Result:
             connection.execute("SET preserve_insertion_order = false; SET streaming_buffer_size = '32MB'")
             slots = connection.sql(query(self.dataset.rows(connection, self.options)))
             batches = slots.select("stamp, slot" + ", weight" * bool(self.options.count))
@@ -93,17 +122,13 @@ class Source:
                 [column.drop_null().to_numpy() for column in batch.columns]
                 for batch in batches.to_arrow_reader(_BATCH_ROWS)
             )
-            return self._gather(grid, periods, snap, ((*tally(*rest), stamps) for stamps, *rest in columns))
+            return gather((*tally(*rest), stamps) for stamps, *rest in columns)
 
         if engine == "spark":
             from veilgrid.core.reading import spark
 
-            counts = self._gather(grid, periods, snap, spark.run(self.dataset, self.options, query))
-        else:
-            counts, unsplit = self.dataset.run(on_duckdb)
-            counts.skipped = {lines.reason: lines.rows for lines in unsplit} | counts.skipped
-        self._check_not_misread(counts)
-        return counts
+            return gather(spark.run(self.dataset, self.options, query)), []
+        return self.dataset.run(on_duckdb)
 
     def points(self, grid: Grid, periods: Periods) -> Points:
         """The rows that `count` counts when there is no cap."""
@@ -127,10 +152,7 @@ class Source:
         person = pd.factorize(found["person"].to_pandas())[0][order] if self.options.person else None
         return Points(grid, periods, period[order], x, y, person)
 
-    def _gather(
-        self, grid: Grid, periods: Periods, snap: Snap | None, batches: Iterable[tuple[Ints, Ints, Ints]]
-    ) -> Counts:
-        """From batches of ascending slots, their sizes, and stamps that include the earliest and latest."""
+    def _gather(self, grid: Grid, periods: Periods, snap: Snap | None, batches: _Batches) -> Counts:
         problems: Counter[int] = Counter()
         ends: list[int] = []
 

@@ -1,12 +1,13 @@
 """Polygons as shares of a grid's cells, and as the sites that they hold."""
 
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 import shapely
 from shapely.affinity import translate
 
 from veilgrid.core.arrays import Array, Bools, Floats, Ints
+from veilgrid.core.space import quadtree
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.space.shares import NodeShares
 from veilgrid.core.space.sites import REACH_METRES, Sites
@@ -24,12 +25,13 @@ class Outlines:
         self._inside = np.array([_in_area(grid, shape) for shape in shapes])
         self.outside: Bools = shapely.is_empty(self._inside)
         self._spills = self._is_point | (shapely.area(self._inside) < shapely.area(shapes) * (1 - 1e-9))
+        self._on_cells: dict[int, NodeShares] = {}
         self._on_sites: tuple[Sites, NodeShares, Bools] | None = None
 
-    def laid(self, sites: Sites | None) -> tuple[NodeShares, Bools]:
-        """The shapes' shares of the nodes, and which shapes nothing was published about."""
+    def laid(self, sites: Sites | None, side: int) -> tuple[NodeShares, Bools]:
+        """The shapes' shares of the nodes, on a grid of `side`, and which nothing was published about."""
         if sites is None:
-            return self._shares, self.outside
+            return self._by_area(side), self.outside
         if not ((kept := self._on_sites) and kept[0] is sites):
             shape, site = self._held(sites)
             shares = NodeShares.of_whole_cells(sites.support, len(self._inside), shape, sites.cells[site])
@@ -37,10 +39,13 @@ class Outlines:
             self._on_sites = kept = sites, shares, empty & (self._spills | self.outside)
         return kept[1:]
 
-    @cached_property
-    def _shares(self) -> NodeShares:
-        covers = (_covered_cells(self._grid, shape) for shape in self._inside)
-        return NodeShares.of_cells(self._grid.side, self._support, covers)
+    def _by_area(self, side: int) -> NodeShares:
+        if side not in self._on_cells:
+            grid, support = replace(self._grid, side=side), self._support
+            usable = None if support is None else quadtree.refined(support, side // len(support))
+            covers = (_covered_cells(grid, shape) for shape in self._inside)
+            self._on_cells[side] = NodeShares.of_cells(side, usable, covers)
+        return self._on_cells[side]
 
     def _held(self, sites: Sites) -> Ints:
         """A row of shapes, in order, above a row of the sites that they hold."""

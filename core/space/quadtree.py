@@ -89,3 +89,27 @@ def ancestors(nodes: Ints) -> Ints:
 def grow(splits: Ints) -> Ints:
     """All nodes of the tree whose inner nodes are the sorted `splits`, sorted."""
     return np.concatenate([ROOT, children(splits).ravel()])
+
+
+def running_sums(raster: Array) -> Array:
+    """The sum of a raster before each place on the Z-order curve, and last of all its whole sum."""
+    return np.concatenate([[0], raster.ravel()[z_cells(len(raster))].cumsum()])
+
+
+def inherited_sums(values: Array, side: int) -> Array:
+    """A raster in which each cell has the sum of its own value and its ancestors', indexed by node."""
+    sums = values[1:2]
+    for first in 4 ** np.arange(1, depth_of(side) + 1):
+        sums = sums.repeat(4) + values[first : 2 * first]
+    return sums[z_order(side)]
+
+
+def coarsened(raster: Array, side: int) -> Array:
+    """The sums of a raster in the cells of a coarser grid."""
+    zoom = len(raster) // side
+    return raster if zoom == 1 else raster.reshape(side, zoom, -1).sum(1).reshape(side, side, zoom).sum(2)
+
+
+def refined(raster: Array, zoom: int) -> Array:
+    """Each cell's value in all its parts, on a grid with `zoom` times as many cells a side."""
+    return raster.repeat(zoom, 0).repeat(zoom, 1)

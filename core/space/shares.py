@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from veilgrid.core.arrays import Bools, Floats, Ints
+from veilgrid.core.arrays import Array, Bools, Floats, Ints
 from veilgrid.core.space import quadtree
 
 
@@ -57,23 +57,29 @@ class NodeShares:
             self.side, self.support, self.first[runs], self.end[runs], self.part[runs], sizes.cumsum()
         )
 
-    def __getitem__(self, index: tuple[slice, Ints]) -> csr_array:
-        """`shares[:, nodes]`, for nodes that tile the grid."""
-        nodes = index[1]
+    def of(self, nodes: Ints, running: Floats | None = None) -> csr_array:
+        """The columns of nodes that tile the grid. Cells weigh alike, or as the steps of `running` sums."""
+
+        def weight(first: Ints, end: Ints) -> Array:
+            return end - first if running is None else running[end] - running[first]
+
         first, end = quadtree.cell_runs(nodes, quadtree.depth_of(self.side))
-        room = end - first if self.support is None else quadtree.node_sums(self.support)[nodes]
+        room = (
+            weight(first, end)
+            if self.support is None or running is not None
+            else quadtree.node_sums(self.support)[nodes]
+        )
         order = np.argsort(first)
         first, end, room = first[order], end[order], room[order]
-        holder = np.arange(len(nodes)).repeat(end - first)
         # A run is cut into a piece for each node that it passes through.
-        lowest = holder[self.first]
-        pieces = holder[self.end - 1] - lowest + 1
+        lowest = np.searchsorted(end, self.first, "right")
+        pieces = np.searchsorted(end, self.end) - lowest + 1
         before = np.concatenate([[0], pieces.cumsum()])
         run = np.arange(len(pieces)).repeat(pieces)
         node = np.arange(len(run)) + (lowest - before[:-1])[run]
-        cells = np.minimum(self.end[run], end[node]) - np.maximum(self.first[run], first[node])
+        cells = weight(np.maximum(self.first[run], first[node]), np.minimum(self.end[run], end[node]))
         rows, shape = before[np.append(0, self.ends)], (len(self.ends), len(nodes))
         taken = csr_array((cells * self.part[run], node, rows), shape)
         taken.sum_duplicates()
-        shares = (taken.data / room[taken.indices]).clip(0, 1)
+        shares = (taken.data / room[taken.indices].clip(1e-300)).clip(0, 1)
         return csr_array((shares, order[taken.indices], taken.indptr), shape)

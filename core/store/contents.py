@@ -12,10 +12,13 @@ import numpy as np
 
 from veilgrid.core.arrays import Bools, Ints
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.space.sites import Sites
 from veilgrid.core.store.database import Damaged, create_tables, one_row, tables
 from veilgrid.core.store.packing import pack_mask, unpack_mask
 from veilgrid.core.store.parameters import Parameters
-from veilgrid.core.store.schema import STORE_TABLES
+from veilgrid.core.store.pools import PackedPool
+from veilgrid.core.store.schema import FORMAT_VERSION, STORE_TABLES
 from veilgrid.core.time.spans import Span
 
 
@@ -48,6 +51,10 @@ class PackedRelease(NamedTuple):
     measurements: bytes
     belief: bytes | None
     sites: bytes | None = None
+    pool: int | None = None
+
+    def sites_on(self, grid: Grid) -> Sites | None:
+        return Sites.from_bytes(self.sites, grid) if self.sites else None
 
 
 class Contents:
@@ -80,7 +87,7 @@ class Contents:
 
     def periods(self) -> Ints:
         """Rows of start, end, number of regions and number of releases, in order."""
-        query = """SELECT *, 1 + (SELECT count(*) FROM superseded WHERE start = periods.start)
+        query = """SELECT start, end, regions, 1 + (SELECT count(*) FROM superseded WHERE start = periods.start)
                    FROM periods ORDER BY start"""
         return np.array(self._run(query).fetchall(), np.int64).reshape(-1, 4)
 
@@ -93,12 +100,16 @@ class Contents:
         query = "SELECT start FROM periods WHERE start >= ? AND start < ? ORDER BY start"
         return [start for (start,) in self._run(query, span)]
 
+    def starts_in_format(self, version: int) -> list[int]:
+        """Of the periods that were released when that was the current format."""
+        return [start for (start,) in self._run("SELECT start FROM periods WHERE format = ?", (version,))]
+
     def last_period(self) -> Span:
         return Span(*one_row(self._database, "SELECT start, end FROM periods ORDER BY start DESC LIMIT 1"))
 
     def release(self, start: int) -> PackedRelease:
         """A period's latest."""
-        query = """SELECT end, regions, measurements, belief, packed
+        query = """SELECT end, regions, measurements, belief, packed, pool
                    FROM periods JOIN releases USING (start) LEFT JOIN sites ON id = releases.sites
                    WHERE start = ?"""
         end, *rest = one_row(self._database, query, start)
@@ -106,14 +117,26 @@ class Contents:
 
     def add(self, release: PackedRelease, edition: int) -> None:
         """A period's earlier release, if there is one, is kept aside: people may have seen it."""
-        span, regions, measurements, belief, sites = release
+        span, regions, measurements, belief, sites, pool = release
         if edition > 1:
-            earlier = "SELECT start, ?, measurements, belief, sites FROM releases WHERE start = ?"
+            earlier = "SELECT start, ?, measurements, belief, sites, pool FROM releases WHERE start = ?"
             self._run(f"INSERT INTO superseded {earlier}", (edition - 1, span.start))
             self._unlearn(span)
-        row = span.start, measurements, belief, sites and self._sites_id(sites)
-        self._run("INSERT OR REPLACE INTO periods VALUES (?, ?, ?)", (*span, regions))
-        self._run("INSERT OR REPLACE INTO releases VALUES (?, ?, ?, ?)", row)
+        row = span.start, measurements, belief, sites and self._sites_id(sites), pool
+        self._run("INSERT OR REPLACE INTO periods VALUES (?, ?, ?, ?)", (*span, regions, FORMAT_VERSION))
+        self._run("INSERT OR REPLACE INTO releases VALUES (?, ?, ?, ?, ?)", row)
+
+    def add_pool(self, pool: PackedPool) -> int:
+        return self._run("INSERT INTO pools VALUES (NULL, ?, ?, ?, ?)", pool).lastrowid or 0
+
+    def pool(self, number: int) -> PackedPool:
+        return PackedPool(*one_row(self._database, "SELECT * FROM pools WHERE id = ?", number)[1:])
+
+    def caps(self) -> list[int]:
+        """The cap of each run that protected a person in all, in the order of their release."""
+        with understood("pools"):
+            runs = [json.loads(facts) for (facts,) in self._run("SELECT facts FROM pools ORDER BY id")]
+            return [facts["scale_up"]["cap"] for facts in runs if facts["scale_up"]]
 
     def _sites_id(self, packed: bytes) -> int:
         known = self._run("SELECT id FROM sites WHERE packed = ?", (packed,)).fetchone()
@@ -159,7 +182,9 @@ class Contents:
 
     def mean_release_bytes(self) -> float:
         query = "SELECT avg(length(measurements) + ifnull(length(belief), 0)) FROM releases"
-        return float(self._run(query).fetchone()[0] or 0)
+        pooled = """SELECT total(length(measurements) + length(survey) + length(texture))
+                    / (SELECT count(*) FROM periods) FROM pools"""
+        return sum(float(self._run(part).fetchone()[0] or 0) for part in (query, pooled))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The guarantee, in plain words."""
 
 import math
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -17,9 +18,14 @@ _MEANINGFUL_EPSILON = 10
 _DAY = pd.Timedelta(days=1)
 
 
-def describe_guarantee(parameters: Parameters, releases: Ints) -> dict[str, str]:
-    """Sentences by heading, for a store whose periods, in order, were each released so many times."""
+def describe_guarantee(parameters: Parameters, releases: Ints, caps: Sequence[int | None]) -> dict[str, str]:
+    """Sentences by heading, for a store whose periods, in order, were each released so many times.
+
+    Where a person is protected in all, `caps` has each run's cap, or None for a run that has yet to choose.
+    """
     protection = parameters.protection
+    if protection.in_all:
+        return _in_all(protection, caps)
     if protection.unit == "row":
         unit, someone = "any one row in a period", "someone with one row in"
     else:
@@ -41,6 +47,21 @@ def describe_guarantee(parameters: Parameters, releases: Ints) -> dict[str, str]
         "Per period": cost(1, f"{unit} of {parameters.period}"),
         "Per day": cost(touched, f"{someone} each of the {touched:,} periods that a day can touch{longer}"),
         "In all": cost(len(releases), f"{someone} every period released ({len(releases):,})"),
+    }
+
+
+def _in_all(protection: Protection, caps: Sequence[int | None]) -> dict[str, str]:
+    epsilon, runs = protection.epsilon, len(caps)
+    most = counted(caps[-1], "row") if caps[-1] else "a few rows"
+    chosen = "" if protection.max_per_person else " Noisy counts choose that cap."
+    return {
+        "Protected": f"Each person, with all their rows in a run. {'A' if runs == 1 else 'The latest'} run "
+        f"counts at most {most} of theirs, chosen at random, and the noise is scaled to that many.{chosen}",
+        "Estimated": f"The number of {protection.counted_rows}. The intervals allow for that. "
+        "A few very active people cannot be seen, so places that they alone frequent come out low.",
+        "Per run": f"ε = {epsilon:g} for all of one person's rows in a run's span. {_effect(epsilon)}",
+        "In all": f"ε = {epsilon * runs:g} for a person present in every run ({runs:,}). "
+        f"{_effect(epsilon * runs)}",
     }
 
 

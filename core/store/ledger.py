@@ -3,11 +3,12 @@
 import math
 import sqlite3
 import uuid
-from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
+from veilgrid.core.arrays import Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.privacy.limits import Limits
 from veilgrid.core.privacy.protection import Protection
@@ -34,8 +35,14 @@ class Account:
     def timezone(self) -> str:
         return str(self.calendar.origin.tz)
 
+    def charged(self, editions: dict[Span, int]) -> dict[Span, int]:
+        """A charge for each period, or for a person in all one for the run, in its last edition."""
+        if not (self.protection.in_all and editions):
+            return editions
+        return {Span(min(editions).start, max(editions).end): editions[max(editions)]}
+
     def bill(self, spans: list[Span]) -> pd.DataFrame:
-        periods = pd.DataFrame(spans, columns=["start", "end"])
+        periods = pd.DataFrame(list(self.charged(dict.fromkeys(spans, 1))), columns=["start", "end"])
         return periods.assign(epsilon=self.protection.charge(1), clock=self.calendar.clock)
 
 
@@ -103,10 +110,12 @@ class Ledger:
         ).fetchone()
         return row and Span(*row)
 
-    def editions(self, account: Account, span: Span) -> Counter[int]:
-        """By its start, how often each of a store's periods in a span has been charged."""
-        charges = self.charges(span)
-        return Counter(charges.start[charges.store_id == account.store_id].tolist())
+    def editions(self, account: Account, spans: list[Span]) -> Ints:
+        """How often each of a store's periods, given in order, has been charged."""
+        charges = self.charges(Span(spans[0].start, spans[-1].end))
+        own, starts = charges[charges.store_id == account.store_id], [span.start for span in spans]
+        begun, ended = (np.searchsorted(np.sort(own[edge]), starts, "right") for edge in ("start", "end"))
+        return begun - ended
 
     def check(self, account: Account, spans: list[Span], asked: Limits) -> None:
         """Refuses periods, given in order, that the ledger's limits or the `asked` ones leave no room for."""
@@ -131,5 +140,8 @@ class Ledger:
             self._database, "SELECT account FROM accounts WHERE store_id = ?", account.store_id
         )
         epsilon = account.protection.charge(1)
-        rows = [(span.end, number, edition, span.start, epsilon) for span, edition in editions.items()]
+        rows = [
+            (span.end, number, edition, span.start, epsilon)
+            for span, edition in account.charged(editions).items()
+        ]
         self._database.executemany("INSERT INTO charges VALUES (?, ?, ?, ?, ?)", rows)

@@ -7,6 +7,7 @@ import safetensors.numpy
 
 from veilgrid.core.arrays import Array, Bools, Ints
 from veilgrid.core.privacy.measurements import Measurements
+from veilgrid.core.space import quadtree
 
 _CORRECTION_STEPS = 1024  # in a noise scale
 
@@ -39,6 +40,15 @@ def unpack_raster(packed: bytes, side: int) -> Ints:
     raster = np.zeros(side * side, np.int64)
     raster[steps.cumsum()] = counts
     return raster.reshape(side, side)
+
+
+def pack_levels(levels: Ints) -> bytes:
+    return _pack_columns(_fold(np.diff(levels.ravel()[quadtree.z_cells(len(levels))], prepend=0))[None])
+
+
+def unpack_levels(packed: bytes, side: int) -> Ints:
+    (steps,), _ = _unpack_columns(packed, 1)
+    return _unfold(steps).cumsum()[quadtree.z_order(side)]
 
 
 def pack_mask(mask: Bools) -> bytes:

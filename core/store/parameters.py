@@ -58,9 +58,9 @@ class Parameters:
 
     def to_json(self) -> str:
         # A cap may be one of numpy's integers.
-        return json.dumps(
-            asdict(self) | {"start": int(self.start.timestamp()), "period": str(self.period)}, default=int
-        )
+        protection = {name: value for name, value in asdict(self.protection).items() if name != "share"}
+        times = {"start": int(self.start.timestamp()), "period": str(self.period)}
+        return json.dumps(asdict(self) | times | {"protection": protection}, default=int)
 
     @classmethod
     def from_json(cls, text: str) -> "Parameters":

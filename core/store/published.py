@@ -1,5 +1,6 @@
 """One period as a store keeps it."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,10 +12,10 @@ from veilgrid.core.answers.belief import Belief
 from veilgrid.core.answers.moments import Z_90, Answers, Moments, median_count
 from veilgrid.core.answers.noisy_regions import NoisyRegions
 from veilgrid.core.answers.places import Boxes, Places
+from veilgrid.core.answers.pool import Pool
 from veilgrid.core.arrays import Floats
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.space.partition import Partition
-from veilgrid.core.space.sites import Sites
 from veilgrid.core.store.contents import Identity, PackedRelease
 from veilgrid.core.store.packing import unpack_measurements
 from veilgrid.core.time.spans import from_seconds
@@ -25,14 +26,16 @@ MODEL_ASSISTED, MEASURED = "model-assisted", "measurements alone"
 class PublishedPeriod:
     """Answers from what was stored at the release: its belief, or with none its measurements alone."""
 
-    def __init__(self, identity: Identity, packed: PackedRelease, *, measurements_only: bool) -> None:
-        self.grid = identity.parameters.grid
+    def __init__(
+        self, identity: Identity, packed: PackedRelease, pool: Pool, *, measurements_only: bool
+    ) -> None:
+        self.grid, self.pool = identity.parameters.grid, pool
         self.start = from_seconds(packed.span, identity.parameters.timezone)[0]
         self.measurements = unpack_measurements(packed.measurements)  # first looks included
-        self.sites = Sites.from_bytes(packed.sites, self.grid) if packed.sites else None
+        self.sites = packed.sites_on(self.grid)
         self._support, self._belief = self.sites.support if self.sites else identity.support, None
         if packed.belief and not measurements_only:
-            self._belief = Belief.from_bytes(packed.belief, self.grid.side, self._support)
+            self._belief = pool.textured(Belief.from_bytes(packed.belief, self.grid.side, self._support))
         self.model_assisted = self._belief is not None
 
     @property
@@ -54,24 +57,30 @@ class PublishedPeriod:
     @property
     def density(self) -> Floats:
         """Expected counts by cell, indexed [row, column] from the south-west."""
-        return self.model.density
+        return self.pool.factor * self.model.density
+
+    def moments(self, places: Places, variances: bool = True) -> Moments:
+        """Of the rows kept, for the pool to settle."""
+        if variances:
+            return places.moments(self.model, self.sites)
+        return replace(Moments.zeros(len(places)), mean=places.means(self.model, self.sites))
 
     def estimates(self, rectangles: ArrayLike) -> Floats:
         """The quickest answers, without intervals, for rows of (west, south, east, north)."""
         means = Boxes.of(self.grid, rectangles).means(self.model, self.sites)
-        return estimates_from(means, self.model_assisted)
+        return estimates_from(self.pool.factor * means, self.model_assisted)
 
     def answers(self, places: Places | ArrayLike) -> Answers:
         """Estimates and 90% intervals, for places or rows of (west, south, east, north). NaN is no answer."""
         asked = places if isinstance(places, Places) else Boxes.of(self.grid, places)
-        return answers_from(asked.moments(self.model, self.sites), self.model_assisted)
+        moments = self.pool.settle(self.moments(asked), 1, self.pool.surveyed(asked, self.sites))
+        return answers_from(moments, self.model_assisted)
 
     def regions(self) -> pd.DataFrame:
         """For each region of `partition`, what was measured and what is estimated."""
-        if self.model_assisted:
-            moments = self.model.box_moments(self.partition.boxes.astype(float))
-        else:
-            moments = self.measured.region_moments()
+        boxes = Boxes(self.grid.side, self.partition.boxes.astype(float), np.zeros(len(self.partition), bool))
+        moments = boxes.moments(self.model) if self.model_assisted else self.measured.region_moments()
+        moments = self.pool.settle(moments, 1, self.pool.surveyed(boxes, None))
         measured = {"noisy_count": self.measured.noisy, "noise_scale": self.measured.scale}
         return pd.DataFrame(measured | answers_from(moments, self.model_assisted)._asdict())
 
@@ -79,12 +88,12 @@ class PublishedPeriod:
 def meaning(protection: Protection, basis: str, releases: Any = 1) -> dict[str, Any]:
     """The columns that go with every number that is written: what it estimates, and how it is protected.
 
-    `epsilon` is what a period cost in all, having been released so many times.
+    `epsilon` is what a period, or its run, cost in all, having been released so many times.
     """
     return {
         "basis": basis,
         "counted": protection.counted_rows,
-        "epsilon": protection.charge(releases),
+        "epsilon": protection.epsilon * releases,
         "unit": protection.unit,
     }
 
@@ -96,8 +105,12 @@ def estimates_from(mean: Floats, model_assisted: bool) -> Floats:
 def answers_from(moments: Moments, model_assisted: bool) -> Answers:
     if model_assisted:
         return moments.answers()
-    estimate = estimates_from(moments.mean, model_assisted)
     low, high = (end.clip(0) for end in symmetric_interval(moments.mean, moments.variance))
+    return holding(estimates_from(moments.mean, model_assisted), low, high)
+
+
+def holding(estimate: Floats, low: Floats, high: Floats) -> Answers:
+    """With the interval widened, in whole numbers, to hold an estimate that is not one."""
     return Answers(estimate, np.minimum(low, np.floor(estimate)), np.maximum(high, np.ceil(estimate)))
 
 

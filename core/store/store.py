@@ -3,15 +3,17 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from veilgrid.core.answers.pool import ALONE, Pool
 from veilgrid.core.arrays import Bools, Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.space.sites import Sites
-from veilgrid.core.store.contents import Contents
+from veilgrid.core.store.contents import Contents, understood
 from veilgrid.core.store.database import connect, tables
 from veilgrid.core.store.guarantee import describe_guarantee
 from veilgrid.core.store.published import MEASURED, MODEL_ASSISTED, PublishedPeriod
@@ -34,6 +36,7 @@ class Store:
             self.identity, self.run_defaults = identity, contents.run_defaults()
         self.parameters, self.support = identity.parameters, identity.support
         self.grid, self.timezone = self.parameters.grid, self.parameters.timezone
+        self._pool = lru_cache(2)(self._read_pool)  # a survey takes tens of megabytes once it is asked
 
     @classmethod
     def find(cls, path: Path) -> "Store | None":
@@ -84,13 +87,12 @@ class Store:
     def guarantee(self) -> dict[str, str]:
         """What the store promises, in plain sentences by heading."""
         with self.contents() as contents:
-            return describe_guarantee(self.parameters, contents.periods()[:, 3])
+            return describe_guarantee(self.parameters, contents.periods()[:, 3], contents.caps())
 
     def latest_sites(self) -> Sites | None:
         """The zones or stations of the last period."""
         with self.contents() as contents:
-            packed = contents.release(contents.last_period().start).sites
-            return Sites.from_bytes(packed, self.grid) if packed else None
+            return contents.release(contents.last_period().start).sites_on(self.grid)
 
     def bytes_per_period(self) -> float:
         """The mean size of a release. The forecaster's state, which does not grow, comes on top."""
@@ -119,7 +121,13 @@ class Store:
         with self.contents() as contents:
             for start in starts:
                 packed = contents.release(int(start))
-                yield PublishedPeriod(self.identity, packed, measurements_only=measurements_only)
+                pool = self._pool(packed.pool, packed.sites, not measurements_only) if packed.pool else ALONE
+                yield PublishedPeriod(self.identity, packed, pool, measurements_only=measurements_only)
+
+    def _read_pool(self, number: int, sites: bytes | None, with_survey: bool) -> Pool:
+        support = Sites.from_bytes(sites, self.grid).support if sites else self.support
+        with self.contents() as contents, understood("pools"):
+            return contents.pool(number).unpacked(self.grid.side, support, with_survey=with_survey)
 
     def not_released(self, start: int) -> VeilgridError:
         time = from_seconds([start], self.timezone)[0]

@@ -335,7 +335,7 @@ def test_node_shares_are_the_covered_part_of_each_nodes_usable_cells(seed, maske
     tree = Tree(quadtree.ancestors(rng.integers(256, 512, 10)))
     leaves, rows = rng.permutation(tree.nodes[tree.leaf]), rng.integers(0, 4, 5)
     expected = [quadtree.node_sums(cover(grid, shape) * usable)[leaves] for shape in shapes[rows]]
-    shares, _ = Outlines(grid, shapes, usable if masked else None).laid(None)
+    shares, _ = Outlines(grid, shapes, usable if masked else None).laid(None, grid.side)
     room = quadtree.node_sums(usable)[leaves]
     np.testing.assert_allclose(shares.take(rows)[:, leaves].toarray() * room, expected, atol=1e-9)
 

@@ -1,0 +1,51 @@
+"""Chooses a cap on each person's rows over a whole run, and estimates what it drops, from noisy counts."""
+
+import numpy as np
+
+from veilgrid.core.answers.pool import ScaleUp
+from veilgrid.core.arrays import Floats
+from veilgrid.core.privacy.measurements import noise_variance
+from veilgrid.core.privacy.people_curator import CLASS_TOPS, PeopleCurator
+from veilgrid.core.privacy.protection import Protection
+
+_CAPS = np.unique(np.rint(2 ** np.arange(0, 15.1, 0.5)).astype(int))
+_CLASSES_SHARE, _KEPT_SHARE, _DROPPED_SHARE = 0.03, 0.015, 0.055
+_WITHIN_A_CLASS = np.array([0.58, 0.72, 0.9])  # the rows of typical people, as shares of their class's top
+
+
+def choose_cap(curator: PeopleCurator) -> tuple[Protection, ScaleUp]:
+    """What is left of the budget, with the user's own cap or a chosen one, and the way back to all rows."""
+    noisy, scale = curator.classes(_CLASSES_SHARE)
+    # Most classes are empty. Below the fullest, one must stand clear of the noise; above it, the run of
+    # classes ends at the first that is faint.
+    fullest, index = int(noisy.argmax()), np.arange(len(noisy))
+    top = int(index[(index > fullest) & (noisy < 1.5 * scale)].min(initial=index[-1]))
+    people = np.where((index <= top) & ((index >= fullest) | (noisy > 3 * scale)), noisy.clip(0), 0)
+    people[fullest] = max(people[fullest], 1)
+    rows = np.maximum(CLASS_TOPS[:, None] * _WITHIN_A_CLASS, CLASS_TOPS[:, None] // 2 + 1).ravel()
+    people = people.repeat(len(_WITHIN_A_CLASS)) / len(_WITHIN_A_CLASS)
+
+    cap = curator.protection.max_per_person or _best_cap(rows, people, curator.protection.epsilon)
+    ceiling = max(int(CLASS_TOPS[top]), cap + 1)
+    kept, kept_scale = curator.rows_between(0, cap, _KEPT_SHARE)
+    dropped, dropped_scale = curator.rows_between(cap, ceiling, _DROPPED_SHARE)
+    kept, dropped = max(kept, kept_scale, 1), max(dropped, 0)
+    # People beyond the ceiling are too few to be seen, but have rows all the same.
+    unseen = 0.15 * max(noisy[top], 0) * CLASS_TOPS[top]
+    variance = noise_variance(dropped_scale) + noise_variance(kept_scale) * (dropped / kept) ** 2 + unseen**2
+    over = (rows - cap).clip(0)
+    return curator.rest(cap), ScaleUp(
+        cap=int(cap),
+        factor=float(1 + dropped / kept),
+        doubt=float(variance / (kept + dropped) ** 2),
+        clump=float(people @ over**2 / max(people @ over, 1)),
+    )
+
+
+def _best_cap(rows: Floats, people: Floats, epsilon: float) -> int:
+    """A low cap leaves much to be guessed from a sample, and a high one adds noise.
+
+    The error is flat near its least, where about half of the rows are kept at an epsilon of 2.
+    """
+    kept = np.minimum(rows, _CAPS[:, None]) @ people / (rows @ people)
+    return int(_CAPS[np.abs(kept - 1 / (1 + 1.5 / epsilon**0.5)).argmin()])
