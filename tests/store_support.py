@@ -122,10 +122,10 @@ def publish_in_trouble(
         return connection
 
     def recorded(*arguments):
-        packed = release(*arguments)
-        with drawn.open("a") as file:
-            print(packed.measurements.hex(), packed.belief[:2000].hex(), file=file)
-        return packed
+        for packed in release(*arguments):
+            with drawn.open("a") as file:
+                print(packed.measurements.hex(), packed.belief[:2000].hex(), file=file)
+            yield packed
 
     def progress(stage, done, _total):
         nonlocal barrier

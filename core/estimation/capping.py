@@ -3,13 +3,14 @@
 import numpy as np
 
 from veilgrid.core.answers.pool import ScaleUp
-from veilgrid.core.arrays import Floats
+from veilgrid.core.arrays import Floats, Ints
 from veilgrid.core.privacy.measurements import noise_variance
 from veilgrid.core.privacy.people_curator import CLASS_TOPS, PeopleCurator
 from veilgrid.core.privacy.protection import Protection
 
 _CAPS = np.unique(np.rint(2 ** np.arange(0, 15.1, 0.5)).astype(int))
-_CLASSES_SHARE, _KEPT_SHARE, _DROPPED_SHARE = 0.03, 0.015, 0.055
+_CLASSES_SHARE = 0.03
+_KEPT_SHARE = 0.3  # of the share that counts the rows dropped
 _WITHIN_A_CLASS = np.array([0.58, 0.72, 0.9])  # the rows of typical people, as shares of their class's top
 
 
@@ -19,19 +20,22 @@ def choose_cap(curator: PeopleCurator) -> tuple[Protection, ScaleUp]:
     # Most classes are empty. Below the fullest, one must stand clear of the noise; above it, the run of
     # classes ends at the first that is faint.
     fullest, index = int(noisy.argmax()), np.arange(len(noisy))
-    top = int(index[(index > fullest) & (noisy < 1.5 * scale)].min(initial=index[-1]))
+    top = int(index[(index > fullest) & (noisy < 2.5 * scale)].min(initial=index[-1]))
     people = np.where((index <= top) & ((index >= fullest) | (noisy > 3 * scale)), noisy.clip(0), 0)
     people[fullest] = max(people[fullest], 1)
     rows = np.maximum(CLASS_TOPS[:, None] * _WITHIN_A_CLASS, CLASS_TOPS[:, None] // 2 + 1).ravel()
     people = people.repeat(len(_WITHIN_A_CLASS)) / len(_WITHIN_A_CLASS)
 
     cap = curator.protection.max_per_person or _best_cap(rows, people, curator.protection.epsilon)
-    ceiling = max(int(CLASS_TOPS[top]), cap + 1)
-    kept, kept_scale = curator.rows_between(0, cap, _KEPT_SHARE)
-    dropped, dropped_scale = curator.rows_between(cap, ceiling, _DROPPED_SHARE)
-    kept, dropped = max(kept, kept_scale, 1), max(dropped, 0)
-    # People beyond the ceiling are too few to be seen, but have rows all the same.
-    unseen = 0.15 * max(noisy[top], 0) * CLASS_TOPS[top]
+    ceiling, unseen = _tail(noisy, top)
+    ceiling = max(ceiling, cap + 1)
+    # The factor's error is in every answer, so where people are few it is worth more of the budget.
+    blur = (ceiling - cap) / curator.protection.epsilon / (rows @ people)
+    share = float(np.clip(3 * blur**0.5, 0.03, 0.18))
+    kept, kept_scale = curator.rows_between(0, cap, share * _KEPT_SHARE)
+    dropped, dropped_scale = curator.rows_between(cap, ceiling, share)
+    # The few beyond the ceiling keep to places of their own, so only a part of their rows is added.
+    kept, dropped = max(kept, kept_scale, 1), max(dropped + unseen / 2, 0)
     variance = noise_variance(dropped_scale) + noise_variance(kept_scale) * (dropped / kept) ** 2 + unseen**2
     over = (rows - cap).clip(0)
     return curator.rest(cap), ScaleUp(
@@ -40,6 +44,19 @@ def choose_cap(curator: PeopleCurator) -> tuple[Protection, ScaleUp]:
         doubt=float(variance / (kept + dropped) ** 2),
         clump=float(people @ over**2 / max(people @ over, 1)),
     )
+
+
+def _tail(people: Ints, faint: int) -> tuple[int, float]:
+    """The most rows of one person that are worth their noise, and a guess at the rows beyond that.
+
+    The people there are too few to be seen, so the guess carries on the decline of the last clear classes.
+    """
+    before, last = people[max(faint - 2, 0)].clip(1), people[faint - 1].clip(0)
+    # Where the fullest class is also the last, there is no tail.
+    decline = min(last / before, 0.5) if last < before else 0
+    if decline < 0.25:
+        return int(1.25 * CLASS_TOPS[faint - 1] + 1), 0.1 * last * decline * CLASS_TOPS[faint - 1]
+    return int(CLASS_TOPS[faint]), last * decline**2 * (0.36 + 1.2 * decline) * CLASS_TOPS[faint]
 
 
 def _best_cap(rows: Floats, people: Floats, epsilon: float) -> int:

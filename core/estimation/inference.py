@@ -103,6 +103,8 @@ class Posterior:
         if self._surprise:
             # A crowd's thin edge is lost in the noise, so any sum that holds it may be off by that much.
             variance += np.minimum(0.1 * unforeseen * mean, 8 * self._scale) ** 2 * (self.forecast.age > 0)
+        if self.forecast.age:
+            variance *= 1 + 10 / (10 + self.forecast.age)  # a young forecast is surer than it should be
         return Belief(self.forecast.side, tree, mean, variance, self._persistence(), self._support)
 
     def _crowded_splits(self) -> Ints:

@@ -44,7 +44,9 @@ def take_survey(curator: SpanCurator, periods: int, sites: Bools | None) -> Meas
     rows = curator.whole(_TOTAL_SHARE).measure(Plan(quadtree.ROOT)).noisy[0]
     signal = max(rows / curator.protection.scale, 1)
     # The more rows there are, the smaller a share maps them well enough. Few periods differ little from it.
-    share = float(max(np.clip(0.32 * (signal / 1e4) ** -0.13, 0.12, 0.4), 0.85 / periods**0.4))
+    # Nor does one period of a sample of each person's rows say as much about all of them.
+    share = np.clip(0.32 * (signal / 1e4) ** -0.13, 0.12, 0.4) * (1.3 if curator.protection.in_all else 1)
+    share = float(max(share, 0.85 / periods**0.4))
     surveyor = curator.whole(share)
     if sites is not None:
         return surveyor.measure(Plan(_one_site_each(sites)))

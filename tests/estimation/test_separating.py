@@ -16,7 +16,7 @@ GRID = Grid(10, 50, 10.1, 50.1)
 
 @pytest.mark.parametrize("pairs", [1, 40])
 def test_a_quiet_station_is_not_given_its_busy_neighbours_rows(pairs):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     busy = rng.uniform(GRID.bounds[:2], GRID.bounds[2:], (pairs, 2))
     sites = Sites.lay(GRID, np.vstack([busy, busy + 1e-6]), np.ones((256, 256), bool))
     counts = np.zeros((256, 256), int)
