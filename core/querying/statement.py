@@ -98,8 +98,8 @@ def _reading(store: Store) -> dict[str, str]:
             "so answers from the measurements alone can be asked for too."
         )
     return {
-        "noisy_count": f"A measurement: a region's count plus discrete Laplace noise of scale "
-        f"{protection.scale:g} or, where a second look was taken, more. It can be negative.",
+        "noisy_count": "A measurement: the rows counted in a region, plus discrete Laplace noise whose scale "
+        "is in the column noise_scale. It can be negative.",
         "estimate": f"The number of {protection.counted_rows}. {estimate}",
         "low, high": f"A 90% interval for that number, which was published with {protection.promise}.",
     }

@@ -16,7 +16,8 @@ from veilgrid.core.wording import counted
 
 @dataclass(frozen=True)
 class Spending:
-    """`charges` has a row for each release of each store, and `stores` their sums.
+    """`charges` has a row for each release of each store, and `stores` their sums. For a person in all, a
+    whole run is one charge, and counts as one of `periods`.
 
     `busiest_window` is the most spent in any one window, wherever it begins, where there is a window budget.
     """
@@ -34,8 +35,8 @@ class Spending:
         return None if cap is None else max(0.0, round(cap - self.spent, 9))
 
     def describe(self) -> list[str]:
-        limits, periods = self.limits, counted(int(self.stores.periods.sum()), "period")
-        lines = [f"Spent: ε = {self.spent:g} over {periods} of {counted(len(self.stores), 'store')}."]
+        limits, charges = self.limits, counted(len(self.charges), "charge")
+        lines = [f"Spent: ε = {self.spent:g} in {charges}, by {counted(len(self.stores), 'store')}."]
         if repeats := int((self.charges.edition > 1).sum()):
             lines.append(f"That includes {counted(repeats, 'charge')} for periods that were released again.")
         if limits.lifetime_budget:

@@ -14,7 +14,11 @@ from veilgrid.core.publishing.options import PUBLISHABLE
 from veilgrid.core.space import quadtree
 
 TRIALS = 500
-UNITS = {"row": {}, "person": {"unit": None, "person": "user", "max_per_period": 2}}
+UNITS = {
+    "row": {},
+    "person": {"unit": None, "person": "user", "max_per_period": 2},
+    "in all": {"unit": None, "epsilon": None, "person": "user", "total_epsilon": 8},
+}
 
 
 @pytest.mark.parametrize("unit", UNITS)
@@ -27,7 +31,7 @@ def test_with_the_noisy_values_fixed_other_data_gives_the_same_bytes(tmp_path, m
 
     def outputs(folder, data):
         folder.mkdir()
-        for end in ("2024-03-04T08:00", "2024-03-04T12:00"):
+        for end in ("2024-03-05", "2024-03-05T04:00"):
             publish(folder / "store", data, end, method=method, **UNITS[unit])
         for suffix in ("csv", "geojson", "parquet", "gpkg", "html"):
             veilgrid.export(folder / "store", folder / f"export.{suffix}")

@@ -68,6 +68,16 @@ def test_counts_are_identical(spark, files, cap, count, monkeypatch):
     assert (found.skipped, found.first, found.last) == (expected.skipped, expected.first, expected.last)
 
 
+@pytest.mark.parametrize("count", [None, "n"])
+def test_a_cap_over_the_whole_span_is_identical(spark, files, count, monkeypatch):
+    monkeypatch.setattr("secrets.token_hex", lambda size: "0123456789abcdef")
+    source, engines = open_source(files, ReadOptions(person="user", count=count)), ("duckdb", "spark")
+    expected, found = (source.count(GRID, HOURS, 3, engine, in_all=True) for engine in engines)
+    (rows, people), on_spark = (source.rows_per_person(GRID, HOURS, engine) for engine in engines)
+    assert expected.totals().sum() == rows.clip(max=3) @ people
+    assert np.array_equal(list(found), list(expected)) and np.array_equal(on_spark, [rows, people])
+
+
 def test_text_files_are_refused_before_spark_starts(tmp_path):
     path = tmp_path / "trips.csv"
     path.write_text("time,lon,lat\n2024-11-02 08:00,-73.95,40.75\n")
