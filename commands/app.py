@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.paths import expanded
 from veilgrid.core.store.database import is_veilgrid_file
 from veilgrid.ui import BROWSER_VARIABLE, NO_TILES, OPEN_VARIABLE, TILES_VARIABLE
 
@@ -30,7 +31,7 @@ _LOOPBACK = "127.0.0.1"
 @click.option("--browser/--no-browser", default=True, help="Whether to open the app in a browser.")
 def command(files: tuple[str, ...], port: int | None, host: str, tiles: str | None, browser: bool) -> None:
     """Open the app on the demo or on your files, or serve a store's releases to the public."""
-    paths = [Path(file).expanduser().absolute() for file in files]
+    paths = [expanded(file).absolute() for file in files]
     stores = [path for path in paths if is_veilgrid_file(path)]
     if stores:
         _require_one_store(paths)

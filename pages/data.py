@@ -8,6 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.paths import expanded
 from veilgrid.core.preview.dataset import MAX_PERIODS, Dataset
 from veilgrid.core.reading import Inspection
 from veilgrid.core.reading.formats import SUFFIXES
@@ -125,7 +126,7 @@ def _open_path(session: Session, text: str) -> None:
 
 def _is_store(path: str) -> bool:
     try:
-        return is_veilgrid_file(Path(path).expanduser())
+        return is_veilgrid_file(expanded(path))
     except (OSError, RuntimeError):  # reading it will give the cause
         return False
 

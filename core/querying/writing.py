@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.paths import expanded
 from veilgrid.core.store.database import is_veilgrid_file
 
 Frame = TypeVar("Frame", bound=pd.DataFrame)
@@ -33,7 +34,7 @@ _FORMULA, _NUMBER = r"^(\s*[=+\-@]|[\t\r])", r"^\s*[+-]?[\d.,]+([eE][+-]?\d+)?\s
 
 def check_destination(path: Path, formats: list[str]) -> Path:
     """Refuses before any work is done."""
-    path = path.expanduser()
+    path = expanded(path)
     if path.suffix.lower() not in formats:
         raise VeilgridError(f"The name of {path} must end in one of {', '.join(formats)}.")
     if not path.parent.is_dir():

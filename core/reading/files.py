@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.paths import expanded
 from veilgrid.core.reading.scratch import Scratch
 
 PARQUET = (".parquet", ".geoparquet", ".pq")
@@ -35,7 +36,7 @@ def data_files(patterns: Sequence[str | os.PathLike[str]]) -> list[Path]:
     """Each file once, however often it is named or linked."""
     files: dict[object, Path] = {}
     for pattern in patterns:
-        path = Path(pattern).expanduser()
+        path = expanded(pattern)
         matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
         found = [
             file

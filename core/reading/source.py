@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +13,7 @@ import pyarrow as pa
 
 from veilgrid.core.arrays import Floats, Ints
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.paths import expanded
 from veilgrid.core.reading import counting, names, precision, times
 from veilgrid.core.reading.choices import Chooser, swap_advice
 from veilgrid.core.reading.counts import Counts, Points, tally
@@ -219,7 +219,7 @@ def open_source(data: Data, options: ReadOptions | None = None, *, guess: bool =
     if stated.zones:
         zone = stated.zone or next(iter(names.named("zone", dataset.tables[0].types)), "")
         key, dataset.zones = read_zones(stated.zones, stated.zones_key, zone, stated.encoding)
-        stated = replace(stated, zones=str(Path(stated.zones).expanduser().absolute()), zones_key=key)
+        stated = replace(stated, zones=str(expanded(stated.zones).absolute()), zones_key=key)
 
     def choose(connection: Connection) -> Source:
         chooser = Chooser(dataset, connection, stated, guess)

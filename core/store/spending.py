@@ -1,11 +1,11 @@
 """What a ledger shows."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.paths import expanded
 from veilgrid.core.privacy.limits import Limits, window_totals
 from veilgrid.core.store.database import connect, tables
 from veilgrid.core.store.ledger import Ledger
@@ -57,7 +57,7 @@ class Spending:
 def read_spending(source: Store | PathLike) -> Spending:
     """From a store, whose ledger may be in another file, or from a shared ledger itself."""
     store = source if isinstance(source, Store) else store_at(source)
-    path = store.ledger_path if store else Path(str(source)).expanduser()
+    path = store.ledger_path if store else expanded(str(source))
     if not path.is_file():
         raise VeilgridError(f"The store's ledger is not at {path}.")
     with connect(path) as database:
@@ -86,7 +86,7 @@ def read_spending(source: Store | PathLike) -> Spending:
 
 def store_at(source: PathLike) -> Store | None:
     """None where the file is a shared ledger."""
-    path = Path(source).expanduser()
+    path = expanded(source)
     if path.is_file():
         with connect(path) as database:
             if "ledger" in tables(database) and "store" not in tables(database):

@@ -12,6 +12,7 @@ import pandas as pd
 from veilgrid.core.answers.pool import ALONE, Pool
 from veilgrid.core.arrays import Bools, Ints
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.paths import expanded
 from veilgrid.core.space.sites import Sites
 from veilgrid.core.store.contents import Contents, understood
 from veilgrid.core.store.database import connect, tables
@@ -26,7 +27,7 @@ class Store:
     """Holds no connection, so threads may share it, and it sees periods that are added later."""
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).expanduser()
+        self.path = expanded(path)
         if not self.path.is_file():
             raise VeilgridError(f"There is no store at {path}.")
         with self.contents() as contents:
