@@ -87,7 +87,8 @@ class Contents:
 
     def periods(self) -> Ints:
         """Rows of start, end, number of regions and number of releases, in order."""
-        query = """SELECT start, end, regions, 1 + (SELECT count(*) FROM superseded WHERE start = periods.start)
+        query = """SELECT start, end, regions,
+                       1 + (SELECT count(*) FROM superseded WHERE start = periods.start)
                    FROM periods ORDER BY start"""
         return np.array(self._run(query).fetchall(), np.int64).reshape(-1, 4)
 

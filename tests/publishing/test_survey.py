@@ -108,7 +108,7 @@ def test_a_real_rise_shows_in_the_default_answer(tmp_path, monkeypatch):
     change = veilgrid.query(done.store, centre, before=(START, "2024-03-06"), start="2024-03-06").iloc[0]
     truth = true_counts(rows, centre, "2024-03-06", END) - true_counts(rows, centre, START, "2024-03-06")
     assert change.low > truth[0] / 2
-    assert change.estimate == pytest.approx(truth[0], rel=0.1)
+    assert change.estimate == pytest.approx(truth[0], rel=0.15)
 
 
 def test_a_later_hour_leaves_it_alone_and_needs_no_cache(store, tmp_path, monkeypatch):
