@@ -7,8 +7,6 @@ It publishes three weeks of hours, of the synthetic city by default, and asks ab
 
 import argparse
 import tempfile
-from functools import reduce
-from operator import add
 from pathlib import Path
 
 import numpy as np
@@ -16,24 +14,29 @@ import pandas as pd
 
 import veilgrid
 from veilgrid.core.demo import DEMO_BOUNDS, DEMO_START, demo_city
+from veilgrid.core.evaluation.truth import count_in_boxes
 from veilgrid.core.reading import open_source
 from veilgrid.core.space.workload import random_boxes
-from veilgrid.core.store.published import answers_from, symmetric_interval
-from veilgrid.core.time.spans import to_seconds
 
 WEEK = pd.Timedelta(weeks=1)
-SUMS = (1, 24, 168)
+SUMS, CHANGES = (1, 24, 168), 13
 
 
-def coverage(moments, truth, hours, assisted):
-    """Of sums over so many hours, and of the differences between successive ones."""
-    sums = [reduce(add, moments[at : at + hours]) for at in range(0, len(moments), hours)]
-    true = truth.reshape(len(sums), hours, -1).sum(1)
-    _, low, high = np.stack([answers_from(summed, assisted) for summed in sums], axis=1)
-    mean, variance = np.stack([(summed.mean, summed.variance) for summed in sums], axis=1)
-    least, most = symmetric_interval(np.diff(mean, axis=0), variance[1:] + variance[:-1])
-    change = np.diff(true, axis=0)
-    return np.mean((low <= true) & (true <= high)), np.mean((least <= change) & (change <= most))
+def coverage(store, rectangles, truth, hours, alone):
+    """Of sums over so many hours, and of the differences between the last few of them."""
+    edges = pd.date_range(end=store.end(), periods=len(truth) // hours + 1, freq=f"{hours}h")
+    true = truth.reshape(len(edges) - 1, hours, -1).sum(1)
+    spans = pd.DataFrame({"start": edges[:-1], "end": edges[1:]})
+    asked = spans.merge(pd.DataFrame(rectangles, columns=["west", "south", "east", "north"]), how="cross")
+    sums = veilgrid.query(store, asked, measurements_only=alone)
+    changes = pd.concat(
+        veilgrid.query(store, rectangles, before=(a, b), start=b, end=c, measurements_only=alone)
+        for a, b, c in list(zip(edges, edges[1:], edges[2:], strict=False))[-CHANGES:]
+    )
+    return [
+        np.mean((answers.low <= right.ravel()) & (right.ravel() <= answers.high))
+        for answers, right in ((sums, true), (changes, np.diff(true, axis=0)[-CHANGES:]))
+    ]
 
 
 def report(name, data, bounds, start, epsilon):
@@ -42,16 +45,12 @@ def report(name, data, bounds, start, epsilon):
         store = veilgrid.publish(data, Path(folder, "store"), epsilon=epsilon, **choices).store
         periods = store.parameters.periods(store.parameters.start + WEEK, store.end())
         points = open_source(data).points(store.grid, periods)
-        boxes = random_boxes(store.grid.side, 40, np.random.default_rng(0)).reshape(-1, 4)
-        low, high = boxes[:, None, :2], boxes[:, None, 2:]
-        truth = np.array(
-            [((low <= xy) & (xy < high)).all(2).sum(1) for xy in map(points.of, range(len(periods)))]
-        )
+        boxes = random_boxes(store.grid.side, 40, np.random.default_rng(0))
+        truth = np.array([count_in_boxes(points.of(index), boxes) for index in range(len(periods))])
+        rectangles = store.grid.to_rectangles(boxes)
         for alone in (False, True):
-            released = store.read(to_seconds(periods.starts), measurements_only=alone)
-            moments = [period.model.box_moments(boxes) for period in released]
             cells = " | ".join(
-                "{:.2f} / {:.2f}".format(*coverage(moments, truth, hours, not alone)) for hours in SUMS
+                "{:.2f} / {:.2f}".format(*coverage(store, rectangles, truth, hours, alone)) for hours in SUMS
             )
             print(f"| {name} | {epsilon} | {store.basis(alone)} | {cells} |", flush=True)
 

@@ -159,7 +159,7 @@ def _without(surveyed: Floats, crowds: Floats) -> Floats:
     whole, passing = quadtree.node_sums(surveyed), quadtree.node_sums(crowds)
     rest = (whole - passing).clip(0)
     # What is left of a node that is mostly crowd is likely to be noise.
-    weight = rest**3 / (rest**2 + (0.7 * passing) ** 2 + 1e-30) + 1e-4 * whole + 1e-30
+    weight = rest**3 / (rest**2 + (0.25 * passing) ** 2 + 1e-30) + 1e-4 * whole + 1e-30
     tree = Tree(
         quadtree.ancestors(np.flatnonzero(crowds.ravel()[quadtree.z_cells(len(crowds))]) + crowds.size)
     )

@@ -17,8 +17,8 @@ from veilgrid.core.space.tree import Tree, total
 
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples fill 0 to 1 evenly, and keep in step with no calendar
 _LOOK, _COLD_LOOK, _LATER_LOOK = 0.25, 0.1, 0.3  # shares of the budget that is left
+_ALARM = 5.5  # in the noise scales of a look
 _MOST_LOOKS = 4
-_HINDSIGHT = 1.5
 _WARM_UP = 320  # hourly periods, at a noise scale of 1
 _TEACHING_SHARE = 0.03  # of the periods after the warm-up
 
@@ -34,8 +34,8 @@ def predict_regions(forecast: Forecast, scale: float, period_hours: float) -> In
 
 
 def surveyed_regions(forecast: Forecast, scale: float) -> Ints:
-    """After a survey nothing needs teaching, but a split also helps the other periods of the run."""
-    helps = _helps_now(forecast, forecast.mean[forecast.tree.inner], scale / _HINDSIGHT)
+    """After a survey, nothing needs teaching."""
+    helps = _helps_now(forecast, forecast.mean[forecast.tree.inner], scale)
     # A crowd is located at less cost from a quarter of the area than from all of it.
     return _leaves(forecast, helps | (forecast.splits == 1))
 
@@ -99,7 +99,7 @@ class Lookout:
             limit = np.full(len(looks), 3.5 * scale)
         else:
             # A false alarm wastes budget, and there are more chances of one among more regions.
-            limit = np.hypot(scale * (2 if self._cold else 5.5 + 0.6 * np.log(len(looks))), 3.5 * doubt)
+            limit = np.hypot(scale * (2 if self._cold else _ALARM + 0.6 * np.log(len(looks))), 3.5 * doubt)
         room = quadtree.depth_of(self._forecast.side) - quadtree.level(plan.nodes)
         limit = np.where(room > 0, expected + limit, np.inf)
         self._corrections.append(look_correction(looks, limit, scale * plan.look))

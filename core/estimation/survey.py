@@ -45,7 +45,7 @@ def take_survey(curator: SpanCurator, periods: int, sites: Bools | None) -> Meas
     signal = max(rows / curator.protection.scale, 1)
     # The more rows there are, the smaller a share maps them well enough. Few periods differ little from it.
     # Nor does one period of a sample of each person's rows say as much about all of them.
-    share = np.clip(0.32 * (signal / 1e4) ** -0.13, 0.12, 0.4) * (1.3 if curator.protection.in_all else 1)
+    share = np.clip(0.24 * (signal / 1e4) ** -0.22, 0.08, 0.36) * (1.6 if curator.protection.in_all else 1)
     share = float(max(share, 0.85 / periods**0.4))
     surveyor = curator.whole(share)
     if sites is not None:
