@@ -21,5 +21,8 @@ def publish(data: Any, out: PathLike, *, progress: Progress = no_progress, **opt
 
 
 def plan(data: Any, out: PathLike, *, progress: Progress = no_progress, **options: Any) -> run.RunPlan:
-    """What `publish` would do. It reads the rows and makes the same refusals, but draws no noise."""
+    """What `publish` would do. It reads the rows and makes the same refusals, but draws no noise.
+
+    Its `advice` has the error to expect, and the period that suits the rows.
+    """
     return run.Run(data, out, PublishOptions(**options), create_method, progress).plan()

@@ -15,10 +15,12 @@ from veilgrid.commands.options import (
 from veilgrid.commands.store_options import progress_bars
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.evaluation.caps import PREVIEW_NOTICE
+from veilgrid.core.publishing.advice import HOW_ROUGH, Advice
 from veilgrid.core.publishing.options import DEFAULT_METHOD, PUBLISHABLE
-from veilgrid.core.publishing.run import Publication
+from veilgrid.core.publishing.run import Publication, RunPlan
 from veilgrid.core.reading.source import ENGINES
 from veilgrid.core.store.guarantee import BUDGETS_ADD_UP
+from veilgrid.core.time.length import Length
 from veilgrid.core.wording import counted
 
 
@@ -44,10 +46,14 @@ from veilgrid.core.wording import counted
 @click.option(
     "--preview-caps", "preview", is_flag=True, help="Show each K's bias and noise, and release nothing."
 )
+@click.option(
+    "--dry-run", is_flag=True, help="Show the error to expect and the promise, and release nothing."
+)
 @click.option("--method", metavar="NAME", help=f"{' or '.join(PUBLISHABLE)}.  [default: {DEFAULT_METHOD}]")
 @click.option("--forecaster", metavar="NAME", help="Another forecaster than the method's own.")
 @click.option("--grace", metavar="LENGTH", help="How long after a period's end to wait for late rows.")
 @click.option("--allow-empty", is_flag=True, help="Release the span even if the rows do not cover it.")
+@click.option("--allow-noisy", is_flag=True, help="Release the run even if noise would swamp it.")
 @click.option("--again", is_flag=True, help="Release periods again, with late rows. They are charged again.")
 @click.option(
     "--outage", "outages", multiple=True, metavar="START/END", help="A time of missing rows, not learnt from."
@@ -68,6 +74,7 @@ def command(
     out: str | None,
     side: int | None,
     preview: bool,
+    dry_run: bool,
     public_history: tuple[str, ...],
     **options: Any,
 ) -> None:
@@ -82,13 +89,31 @@ def command(
         return
     if out is None:
         raise VeilgridError("Name the store to write with --out.")
+    options |= {"grid": side, "public_history": list(public_history) or None}
     with progress_bars() as progress:
-        history = list(public_history) or None
-        done = veilgrid.publish(
-            list(files), out, progress=progress, grid=side, public_history=history, **options
-        )
-    report_skipped(done.skipped)
-    click.echo("\n".join(_report(done)), err=True)
+        run = veilgrid.plan if dry_run else veilgrid.publish
+        outcome = run(list(files), out, progress=progress, **options)
+    report_skipped(outcome.skipped)
+    click.echo("\n".join(_forecast(outcome) if isinstance(outcome, RunPlan) else _report(outcome)), err=True)
+
+
+def _forecast(plan: RunPlan) -> list[str]:
+    return [
+        f"Nothing was released. The run would release {counted(plan.due, 'period')} and charge "
+        f"ε = {plan.charge:g}, which brings the ledger to {plan.total:g}.",
+        *(f"{heading}: {text}" for heading, text in plan.guarantee.items()),
+        *_advice(plan.advice, plan.parameters.period),
+    ]
+
+
+def _advice(advice: Advice | None, period: Length) -> list[str]:
+    if not advice:
+        return []
+    errors = ", ".join(f"{error} for {span}" for span, error in advice.figures(period).items())
+    return [
+        f"Error to expect in a typical place's count: {errors}. {HOW_ROUGH} For your eyes only.",
+        advice.verdict,
+    ]
 
 
 def _report(done: Publication) -> list[str]:
@@ -115,7 +140,7 @@ def _report(done: Publication) -> list[str]:
     if done.created or (done.released and store.parameters.protection.in_all):
         lines += [f"{heading}: {text}" for heading, text in veilgrid.guarantee(store).items()]
         lines.append(f"{BUDGETS_ADD_UP} See --ledger.")
-    return lines
+    return lines + _advice(done.advice, store.parameters.period)
 
 
 def _preview(files: list[str], options: dict[str, Any]) -> None:

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 import veilgrid
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.paths import expanded
 from veilgrid.core.publishing.run import Publication, RunPlan
 from veilgrid.core.reading.options import FILE_AS_PERSON
 from veilgrid.core.store.guarantee import BUDGETS_ADD_UP
@@ -17,17 +19,18 @@ from veilgrid.core.viewing.task import Task
 from veilgrid.core.wording import Option, counted
 from veilgrid.models import FORECASTERS
 from veilgrid.ui.access import is_holder
+from veilgrid.ui.advice import show_advice
 from veilgrid.ui.budget import KEPT, limit_choices, protection_choices
 from veilgrid.ui.columns import controls_for
-from veilgrid.ui.epsilon import epsilon_slider
 from veilgrid.ui.extent import period_choices
 from veilgrid.ui.ledger import ledger_and_exports
-from veilgrid.ui.public_choices import area_choice, offer_gaps, span_choice
+from veilgrid.ui.public_choices import area_choice, offer_ends, offer_gaps, span_choice
 from veilgrid.ui.session import Session, current, explain_reading
 from veilgrid.ui.widgets import facts, link_to, messages, remember, say, show_refusal, task_progress
 from veilgrid.ui.wording import LABELS, as_choice, clock, explain
 
 Options = dict[str, Any]
+Part = Options | str  # options of `veilgrid.publish`, or else what the user has yet to choose
 
 
 class _Started(NamedTuple):
@@ -47,31 +50,34 @@ def page() -> None:
         return
     session.notice_changes()
     top = st.container()
-    left, right = st.columns(2, gap="large")
+    main, right = st.columns([5, 3], gap="medium")
+    left, middle = main.columns(2, gap="medium")
+    below = main.container()
     with left:
         path = _store_path(session)
         store = Store.find(path)
+    if started and started.choices != _choices(session, path):
+        started = st.session_state["publishing"] = None
     with top:
-        if started and started.choices == _choices(session, path):
+        if started:
             _outcome(started)
-        else:
-            st.session_state["publishing"] = None
-    options = None
+    parts: list[Part] = []
+    plan = None
     with left.container(gap="xsmall"), messages():
-        options = _options(session, store)
-    with left.container() if store else right.container(), messages():
-        if options:
-            _review(session, path, store, options)
-        elif store:
-            st.markdown("##### The guarantee")
-            facts(veilgrid.guarantee(store))
-        else:
-            st.markdown(
-                "##### The guarantee\nChoose what is protected, the area and the span, "
-                "and the promise appears here in plain words."
-            )
+        parts = _parts(session, store, middle.container(gap="xsmall"))
+    with right.container(gap="xsmall"), messages():
+        missing = [part for part in parts if isinstance(part, str)]
+        if parts and not missing:
+            options = {name: part[name] for part in parts if isinstance(part, dict) for name in part}
+            plan = _review(session, path, store, options, just_ran=started is not None)
+        elif missing:
+            st.markdown(f"**Still to choose: {', '.join(missing)}.** The next steps then appear here.")
+    with below, messages():
+        if guarantee := plan.guarantee if plan else store and veilgrid.guarantee(store):
+            st.markdown("##### The guarantee" + (", after this run" if store and plan and plan.due else ""))
+            facts(guarantee)
     if store:
-        with right, messages():
+        with middle.container(), messages():
             ledger_and_exports(store)
 
 
@@ -86,9 +92,7 @@ def _store_path(session: Session) -> Path:
         return session.private_folder.path / name
     usual = str(Path.cwd() / name)
     about = "The one file that holds the releases and their ledger. An existing store is added to."
-    return Path(
-        st.text_input("Store", usual, key=f"store {name}", help=about, **KEPT).strip() or usual
-    ).expanduser()
+    return expanded(st.text_input("Store", usual, key=f"store {name}", help=about, **KEPT).strip() or usual)
 
 
 def _choices(session: Session, path: Path) -> str:
@@ -98,41 +102,39 @@ def _choices(session: Session, path: Path) -> str:
     )
 
 
-def _options(session: Session, store: Store | None) -> Options | None:
-    """For `veilgrid.publish`, or None while any is missing. Only what the user stated is among them."""
+def _parts(session: Session, store: Store | None, beside: DeltaGenerator) -> list[Part]:
+    """Only what the user stated is among them. There are none where the rows cannot be read."""
     try:
         session.inspection()
     except VeilgridError as error:
         explain_reading(session, error)
         link_to("Data", "Choose the file and its columns")
-        return None
-    parts = _later_run(session, store) if store else _first_run(session)
-    if None in parts:
-        return None
-    return {"reading": session.choice.reading} | {name: part[name] for part in parts if part for name in part}
+        return []
+    parts = _later_run(session, store) if store else _first_run(session, beside)
+    return [{"reading": session.choice.reading}, *parts]
 
 
-def _first_run(session: Session) -> list[Options | None]:
+def _first_run(session: Session, beside: DeltaGenerator) -> list[Part]:
     choice = session.choice
     protected = protection_choices(session)
-    epsilon_slider(session)
     period_choices(session)
     span = None
     with st.container(gap="xsmall"), messages():
         span = span_choice(session, None)
-    area = area_choice(session)
-    show_refusal()
+    with beside:
+        area = area_choice(session)
+        show_refusal()
+        limits = limit_choices()
     settings = {
-        "epsilon": session.epsilon,
         "forecaster": session.forecaster,
         "grid": choice.side,
         "period": choice.period if session.source().has_time else None,
         "timezone": None if choice.timezone == DEFAULT_TIMEZONE else choice.timezone,
     }
-    return [protected, area, settings, span, limit_choices()]
+    return [protected, "the span" if span is None else span, area or "the area", settings, limits]
 
 
-def _later_run(session: Session, store: Store) -> list[Options | None]:
+def _later_run(session: Session, store: Store) -> list[Part]:
     parameters = store.parameters
     say(
         f"This store runs from {clock(parameters.start)} up to {clock(store.end())}, {store.timezone}. "
@@ -142,16 +144,19 @@ def _later_run(session: Session, store: Store) -> list[Options | None]:
     )
     span = span_choice(session, store)
     offer_gaps(session.draft, store)
-    return [span]
+    return ["the span" if span is None else span]
 
 
-def _review(session: Session, path: Path, store: Store | None, options: Options) -> None:
+def _review(
+    session: Session, path: Path, store: Store | None, options: Options, just_ran: bool
+) -> RunPlan | None:
     """Shows the dry run, or its refusal with the controls that answer it."""
     rows, state = session.choice.rows, st.session_state
     request = repr((path, store and store.revision(), session.choice.origin, options))
     # An exception is granted for one request, and lapses when anything in it changes.
     granted = {name: bool(state.get(f"{name} {request}")) for name in ("again", "allow_empty")}
-    options = options | granted
+    # The page makes the stop for noise itself, for every unit, so that it can show the advice beside it.
+    options = options | granted | {"allow_noisy": True}
 
     def dry_run() -> RunPlan | VeilgridError:
         try:
@@ -169,18 +174,32 @@ def _review(session: Session, path: Path, store: Store | None, options: Options)
         if isinstance(plan, VeilgridError):
             explain_reading(session, plan)
             controls_for(session, plan.sentence)
-        else:
+            offer_ends(session.draft, plan.sentence)
+        elif not just_ran:  # or "already released" would seem to deny the success above it
             _notices(plan, store)
     offer("again", isinstance(plan, RunPlan) and plan.already_released > 0)
     offer("allow_empty", isinstance(plan, VeilgridError) and "allow_empty" in plan.sentence.options)
-    if isinstance(plan, RunPlan):
-        st.markdown("##### The guarantee" + (", after this run" if store and plan.due else ""))
-        facts(plan.guarantee)
-        if plan.due and _confirmed(session, plan, f"{request} {granted}"):
-            task = Task(lambda task: veilgrid.publish(rows, path, progress=task.report_stage, **options))
-            subject = f"{session.choice.name} to {path.name}, at {plan.parameters.protection.promise}"
-            state["publishing"] = _Started(task, subject, _choices(session, path))
-            st.rerun()
+    if isinstance(plan, VeilgridError):
+        return None
+    with st.container(gap="xsmall"):
+        stopped = _advised_against(session, plan, request)
+    if plan.due and not stopped and _confirmed(session, plan, f"{request} {granted}"):
+        task = Task(lambda task: veilgrid.publish(rows, path, progress=task.report_stage, **options))
+        subject = f"{session.choice.name} to {path.name}, at {plan.parameters.protection.promise}"
+        state["publishing"] = _Started(task, subject, _choices(session, path))
+        st.rerun()
+    return plan
+
+
+def _advised_against(session: Session, plan: RunPlan, request: str) -> bool:
+    if not plan.advice:
+        return False
+    show_advice(session, plan.advice, plan.parameters.period, may_change=plan.creates)
+    return (
+        plan.advice.swamped
+        and plan.creates
+        and not st.checkbox(LABELS["allow_noisy"], key=f"allow_noisy {request}")
+    )
 
 
 def _notices(plan: RunPlan, store: Store | None) -> None:
@@ -236,6 +255,7 @@ def _public_choices(session: Session, plan: RunPlan) -> dict[str, str]:
         else f"From {clock(plan.span[0])} up to {clock(plan.span[1])}, {parameters.timezone}, "
         f"in periods of {parameters.period}",
         "Forecaster": FORECASTERS[parameters.forecaster].label,
+        "Promise": parameters.protection.promise,
         "Charge": f"ε = {plan.charge:g}, which brings the ledger to {plan.total:g}",
     }
     return {heading: text for heading, text in choices.items() if text}
@@ -255,4 +275,4 @@ def _outcome(started: _Started) -> None:
             "success",
         )
     else:
-        say("Stopped. What was released is kept, and publishing again carries on from there.", "info")
+        say("Stopped. Only what the ledger shows was released, and publishing again does the rest.", "info")

@@ -10,41 +10,61 @@ import veilgrid
 from veilgrid.core.reading.options import FILE_AS_PERSON
 from veilgrid.ui import charts
 from veilgrid.ui.access import is_holder
+from veilgrid.ui.epsilon import EPSILONS
 from veilgrid.ui.session import Session
-from veilgrid.ui.widgets import messages, raw_badge, remember
+from veilgrid.ui.widgets import bound, messages, raw_badge, remember
 from veilgrid.ui.wording import CHOICES, LABELS
 
 KEPT: dict[str, Any] = {"persist_state": "session"}
+_UNITS = {
+    "in_all": "One ε covers all of a person's rows. Needs ids.",
+    "person": "ε adds up over the periods. Needs ids.",
+    "row": "Right when nobody has more than a few rows.",
+}
 
 
-def protection_choices(session: Session) -> dict[str, Any] | None:
-    """None until the user has said what is protected."""
+def protection_choices(session: Session) -> dict[str, Any] | str:
+    """Or else what the user has yet to choose."""
+    names = CHOICES["unit"]
+    captions = [_UNITS[unit] for unit in names]
     unit = st.radio(
-        f"**{LABELS['unit']}**",
-        CHOICES["unit"],
-        None,
-        CHOICES["unit"].__getitem__,
-        key="unit",
-        captions=["Right when nobody has more than a few rows.", "Needs ids. Costs more noise."],
-        horizontal=True,
-        **KEPT,
+        f"**{LABELS['unit']}**", names, None, names.__getitem__, key="unit", captions=captions, **KEPT
     )
-    return {"unit": unit} if unit == "row" else _person(session) if unit else None
+    # Containers that are always made, so that the controls below keep their places.
+    with st.container(horizontal=True, wrap=False, vertical_alignment="bottom"):
+        person = _person(session) if unit in ("in_all", "person") else None
+        cap = unit == "person" and st.number_input(LABELS["max_per_period"], 1, 1000, 2, key="cap", **KEPT)
+    with st.container(), messages():
+        if person and cap:
+            _weigh_caps(session, person, cap)
+    _epsilon(session, LABELS["total_epsilon"] if unit in (None, "in_all") else "ε for each period")
+    if unit == "row":
+        return {"unit": unit, "epsilon": session.epsilon}
+    if not person:
+        return "the column of people's ids" if unit else "what is protected"
+    if cap:
+        return {"person": person, "max_per_period": cap, "epsilon": session.epsilon}
+    return {"person": person, "total_epsilon": session.epsilon}
 
 
-def _person(session: Session) -> dict[str, Any] | None:
+def _person(session: Session) -> str | None:
     ids = {column: column for column in session.source().columns}
     if session.choice.files:
         ids[FILE_AS_PERSON] = "None: each file is one person"
-    with st.container(horizontal=True, wrap=False):
-        key = f"person {session.choice.name}"
-        person = st.selectbox(LABELS["person"], ids, None, ids.__getitem__, key=key, **KEPT)
-        cap = st.number_input(LABELS["max_per_period"], 1, 1000, 2, key="cap", **KEPT)
-    if not person:
-        return None
-    with st.container(), messages():
-        _weigh_caps(session, person, cap)
-    return {"person": person, "max_per_period": cap}
+    key = f"person {session.choice.name}"
+    return st.selectbox(LABELS["person"], ids, None, ids.__getitem__, key=key, **KEPT)
+
+
+def _epsilon(session: Session, label: str) -> None:
+    bound(
+        st.select_slider,
+        f"**{label}** &nbsp; :gray[← more private · more accurate →]",
+        "epsilon to publish",
+        session.epsilon,
+        partial(setattr, session, "epsilon"),
+        options=EPSILONS,
+        format_func="{:g}".format,
+    )
 
 
 def _weigh_caps(session: Session, person: str, cap: int) -> None:

@@ -22,7 +22,8 @@ def ledger_and_exports(store: Store) -> None:
     st.dataframe(
         spending.stores.assign(**times),
         hide_index=True,
-        column_config={"epsilon": "ε a period", "spent": "ε spent"},
+        column_order=["store", "spent", "start", "end"],
+        column_config={"spent": "ε spent"},
     )
     st.markdown("##### Exports, which are safe to share")
     most = max(1, int((periods.regions[::-1].cumsum() <= _MOST_EXPORTED).sum()))
@@ -39,4 +40,8 @@ def ledger_and_exports(store: Store) -> None:
     st.markdown("##### A viewer for the public")
     if not is_holder():
         download_button("Download the store", store.path.read_bytes, store.path.name)
-    st.code(shlex.join(["veilgrid", "app", str(store.path) if is_holder() else store.path.name]), None)
+    st.code(
+        shlex.join(["veilgrid", "app", str(store.path) if is_holder() else store.path.name]),
+        None,
+        wrap_lines=True,
+    )

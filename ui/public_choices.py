@@ -12,6 +12,7 @@ from veilgrid.core.space.grid import Grid
 from veilgrid.core.store.store import Store
 from veilgrid.core.time.periods import parse_time
 from veilgrid.core.viewing.drawing import typed_rectangle
+from veilgrid.core.wording import Option, Sentence
 from veilgrid.ui.extent import area_fields, area_map
 from veilgrid.ui.session import Draft, Session
 from veilgrid.ui.widgets import action, bound, messages
@@ -21,15 +22,14 @@ from veilgrid.ui.wording import LABELS, clock
 def area_choice(session: Session) -> dict[str, Any] | None:
     """Options of `veilgrid.publish`, or None while an edge is missing or wrong."""
     draft, keep, area = session.draft, partial(setattr, session.draft, "area"), None
-    st.markdown(f"**{LABELS['bounds']}** &nbsp; :gray[draw it, type it, or take it from a public boundary]")
-    picture = st.container()
+    st.markdown(f"**{LABELS['bounds']}** &nbsp; :gray[type it, draw it, or give a boundary]")
     area_fields("own area", draft.area, keep)
     with st.container(), messages():
         if None not in draft.area:
             typed_rectangle(*draft.area)
             area = Grid(*draft.area)
-    with picture, messages():
-        area_map(session, area, keep, "340px")
+    with st.container(), messages():
+        area_map(session, area, keep, "320px")
     with st.expander(LABELS["boundary"] + (": chosen" if draft.boundary else ""), key="boundary menu"):
         listed = st.file_uploader(
             "A public file of polygons. Nothing outside them is counted.",
@@ -83,5 +83,19 @@ def offer_gaps(draft: Draft, store: Store) -> None:
         )
 
 
+def offer_ends(draft: Draft, refusal: Sentence) -> None:
+    """A button for each end of the span that a refusal suggests."""
+    for part in refusal.parts:
+        if isinstance(part, Option) and part.name in ("start", "end") and part.value:
+            time = pd.Timestamp(str(part.value))
+            label = f"Set “{LABELS[part.name]}” to {clock(time)}"
+            st.button(label, on_click=setattr, args=(draft, part.name, _typed(time)))
+
+
+def _typed(time: pd.Timestamp) -> str:
+    """With its offset, since a clock time can come twice."""
+    return time.isoformat(" ", "minutes")
+
+
 def _set_span(draft: Draft, start: pd.Timestamp, end: pd.Timestamp) -> None:
-    draft.start, draft.end = (time.isoformat(" ", "minutes") for time in (start, end))
+    draft.start, draft.end = _typed(start), _typed(end)

@@ -36,9 +36,12 @@ LABELS = {
     "epsilon": "ε",
     "forecaster": "Forecaster",
     "unit": "What is protected?",
+    "total_epsilon": "A person's total ε",
+    "max_per_person": "Cap: most rows a person",
     "person": "Column of people's ids",
     "max_per_period": "Cap: most rows a person a period",
     "allow_empty": "Release empty periods: there really were no rows",
+    "allow_noisy": "Publish all the same, though noise swamps it",
     "again": "Release them again, with rows that came late",
     "no_count": "No column is a count",
     "ledger": "Shared ledger",
@@ -53,7 +56,15 @@ CHOICES = {
         "ymd": "Year first: 24/12/31",
     },
     "point_order": {"lat-lon": "Latitude first", "lon-lat": "Longitude first"},
-    "unit": {"row": "Each row", "person": "Each person"},
+    "unit": {"in_all": "A person, in all", "person": "A person, in each period", "row": "Each row"},
+}
+
+# Messages are written for typed options and exact times. A time in plain quotes is the user's own text.
+_REWORDED = {
+    r"\badd “": "choose “",
+    r"\bgive “": "fill in “",
+    r"” \((?:day|month) first\)": "”",
+    r"(?<!['\"])\b(\d{4}-\d\d-\d\d)T(\d\d:\d\d):\d\d[+-]\d\d:\d\d": r"\1 \2",
 }
 
 Message = str | Sentence | Exception
@@ -63,12 +74,17 @@ def explain(message: Message) -> str:
     """What to tell the user. Only a user's own mistake is shown in full; any other error goes to the log."""
     if isinstance(message, VeilgridError):
         message = message.sentence
+    if isinstance(message, OSError) and message.filename:
+        message = f"{message.filename} cannot be used: {message.strerror}."
     if isinstance(message, Exception):
         logging.getLogger(__name__).error("Unexpected error", exc_info=message)
         return "Something went wrong inside Veilgrid. The terminal that started it has the details."
     # An upload goes by its name, not by the temporary folder where it waits.
     folder = rf"{re.escape(tempfile.gettempdir())}[/\\](?:[\w-]+[/\\])+"
-    return re.sub(folder, "", Sentence(message).worded(as_control))
+    text = re.sub(folder, "", Sentence(message).worded(as_control))
+    for pattern, replacement in _REWORDED.items():
+        text = re.sub(pattern, replacement, text)
+    return text
 
 
 def as_control(option: Option) -> str:
@@ -76,7 +92,9 @@ def as_control(option: Option) -> str:
         return f"the command line's {option.name.replace('_', ' ')} option"
     if option.value is None or option.value is True:
         return f"“{LABELS[option.name]}”"
-    return f"“{LABELS[option.name]}” set to {as_choice(option)}"
+    if option.name in CHOICES:
+        return f"“{as_choice(option)}”"
+    return f"“{as_choice(option)}” under “{LABELS[option.name]}”"
 
 
 def clock(time: datetime) -> str:

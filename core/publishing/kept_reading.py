@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from veilgrid.core.publishing.options import changed
 from veilgrid.core.reading import ReadOptions, Source, open_source
+from veilgrid.core.reading.scratch import Scratch
 from veilgrid.core.store.contents import understood
 from veilgrid.core.store.store import Store
 from veilgrid.core.wording import Option
@@ -29,16 +28,19 @@ class Opened(NamedTuple):
 @contextmanager
 def open_rows(data: Any, asked: ReadOptions, store: Store | None) -> Iterator[Opened]:
     options = _with_kept(asked, store) if store else asked
-    with TemporaryDirectory() as folder:
+    scratch = Scratch()
+    try:
         used = options
         if store and store.run_defaults.zones and not options.zones:
-            copy = Path(folder) / "the store's zones.parquet"
+            copy = scratch.path / "the store's zones.parquet"
             copy.write_bytes(store.run_defaults.zones)
             used = replace(options, zones=str(copy), zones_key="id")
         source = open_source(data, used)
         # The choices as the user spelt them, with those that were resolved filled in.
         kept = replace(replace(source.options, **_stated(options)), zones=None)
         yield Opened(source, kept.to_json(), _packed_zones(source))
+    finally:
+        scratch.remove()
 
 
 def _with_kept(asked: ReadOptions, store: Store) -> ReadOptions:

@@ -51,6 +51,7 @@ class PublishOptions:
     outages: Sequence[SpanLike] = ()
     grace: LengthLike | None = None
     allow_empty: bool = False
+    allow_noisy: bool = False
     again: bool = False
     engine: str = "duckdb"
     ledger: PathLike | None = None
@@ -89,8 +90,18 @@ class PublishOptions:
     def read_options(self) -> ReadOptions:
         return replace(self.reading, person=self._person)
 
-    def require_choices(self) -> None:
+    def require_choices(self, path: PathLike) -> None:
         """The choices that a new store has no default for."""
+        if self.bounds is None and self.epsilon is None and self.total_epsilon is None:
+            raise VeilgridError(
+                f"There is no store at {path} to add to. Check its name. A new store needs ",
+                Option("bounds"),
+                ", a span and a budget, such as ",
+                Option("person"),
+                " with ",
+                Option("total_epsilon"),
+                ".",
+            )
         if self.unit != "row" and not (self._person and (self.max_per_period is not None or self._in_all)):
             raise VeilgridError(
                 "Say what is protected: each person in all (",

@@ -12,13 +12,16 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from veilgrid.core.arrays import Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.estimation import survey
 from veilgrid.core.estimation.capping import choose_cap
 from veilgrid.core.methods.base import CreateMethod
+from veilgrid.core.paths import expanded
 from veilgrid.core.privacy.noise import ReleaseCurator
 from veilgrid.core.privacy.people_curator import PeopleCurator
 from veilgrid.core.progress import Progress
+from veilgrid.core.publishing.advice import Advice, advise
 from veilgrid.core.publishing.kept_reading import Opened, open_rows
 from veilgrid.core.publishing.learner import publishable_method
 from veilgrid.core.publishing.missing_rows import Coverage
@@ -47,7 +50,8 @@ class RunPlan:
 
     It draws `due` periods, which lie in `span`, and `again` of them were released before. It leaves alone
     the `already_released`. `gaps`, the ledger's `total` and the `guarantee` are as they would be afterwards.
-    `skipped` rows and `empty` periods are exact: for the data's holder, never stored.
+    `skipped` rows, `empty` periods and the `advice` come from raw data: for its holder, never stored. A later
+    run that takes no survey gets no advice, since its error depends on what the store has learnt.
     """
 
     parameters: Parameters
@@ -63,11 +67,12 @@ class RunPlan:
     guarantee: dict[str, str]
     skipped: dict[str, int]
     empty: int
+    advice: Advice | None
 
 
 @dataclass(frozen=True)
 class Publication:
-    """What a run did. `skipped` rows and `empty` periods are exact: for the data's holder, never stored."""
+    """What a run did. `skipped`, `empty` and `advice` come from raw data: for its holder, never stored."""
 
     store: Store
     created: bool
@@ -76,6 +81,7 @@ class Publication:
     skipped: dict[str, int] = field(default_factory=dict)
     empty: int = 0
     again: int = 0
+    advice: Advice | None = None
 
 
 class Run:
@@ -84,14 +90,16 @@ class Run:
     def __init__(
         self, data: Any, out: PathLike, options: PublishOptions, create: CreateMethod, progress: Progress
     ) -> None:
-        self._path, self._options, self._progress = Path(out).expanduser(), options, progress
+        self._path, self._options, self._progress = expanded(out), options, progress
         self._store = store = Store.find(self._path)
         if store:
             options.require_same(store.parameters)
         else:
-            options.require_choices()
+            options.require_choices(self._path)
         self._skipped: dict[str, int] = {}
         self._empty = 0
+        self._people: tuple[Ints, Ints] | None = None
+        self._advice: Advice | None = None
         with open_rows(data, options.read_options, store) as opened:
             self._identity = _identity(store, options, opened.source)
             self._parameters = self._identity.parameters
@@ -108,6 +116,8 @@ class Run:
                 self._source, self._surveyed = opened.source, self._takes_a_survey()
                 progress("Reading", 0, 0)
                 self._counts = self._read()
+                if self._surveyed or not store:
+                    self._advice = self._advise()
 
     def plan(self) -> RunPlan:
         due, timezone = self._schedule.due, self._parameters.timezone
@@ -135,6 +145,7 @@ class Run:
             ),
             skipped=self._skipped,
             empty=self._empty,
+            advice=self._advice,
         )
 
     def publish(self) -> Publication:
@@ -148,7 +159,14 @@ class Run:
         again = sum(due[span] > 1 for span in released)
         created = self._store is None
         return Publication(
-            Store(self._path), created, len(released), untouched, self._skipped, self._empty, again
+            Store(self._path),
+            created,
+            len(released),
+            untouched,
+            self._skipped,
+            self._empty,
+            again,
+            self._advice,
         )
 
     def _make_writer(self, opened: Opened) -> Writer:
@@ -195,11 +213,11 @@ class Run:
 
     def _rows(self) -> Rows:
         """For a person in all, noisy counts choose the cap, so the rows are capped only now."""
-        protection, periods = self._parameters.protection, self._schedule.periods
-        if not (protection.in_all and periods):
+        protection = self._parameters.protection
+        if not protection.in_all:
             return Rows(self._counts, protection, None, self._surveyed)
-        people = self._source.rows_per_person(self._parameters.grid, periods, self._options.engine)
-        protection, scale_up = choose_cap(PeopleCurator(*people, protection, ReleaseCurator))
+        assert self._people
+        protection, scale_up = choose_cap(PeopleCurator(*self._people, protection, ReleaseCurator))
         counts = self._count(scale_up.cap)
         self._skipped = counts.tally()[1]
         return Rows(counts, protection, scale_up, self._surveyed)
@@ -210,6 +228,8 @@ class Run:
         counts = read.counts
         if options.end == NOW and counts.has_clock_times and not self._writer.defaults.timezone_stated:
             raise _unstated_zone(new_store=self._store is None)
+        if parameters.protection.in_all:
+            self._people = source.rows_per_person(parameters.grid, counts.periods, options.engine)
         rows, self._skipped = read.of(due).tally()
         kept = dict(zip(due, rows, strict=True))
         outages = self._writer.outages
@@ -227,6 +247,21 @@ class Run:
                 recount=lambda others: exact.count(parameters.grid, others, None, options.engine).totals(),
             ).require_rows(self._skipped, new_store=self._store is None)
         return read
+
+    def _advise(self) -> Advice:
+        due, period, protection = self._schedule.due, self._parameters.period, self._parameters.protection
+        finest = self._source.precision if self._source.has_time else None
+        raster = self._counts.of(list(due)).summed()
+        advice = advise(raster, len(due), period, finest, protection, self._people)
+        # One run spends all of a person's budget. A series of periods can still be made good by later ones.
+        if advice.swamped and protection.in_all and not (self._store or self._options.allow_noisy):
+            raise VeilgridError(
+                advice.verdict,
+                " Nothing was released. To release it all the same, insist with ",
+                Option("allow_noisy", True),
+                ".",
+            )
+        return advice
 
 
 def publish(
@@ -250,7 +285,7 @@ def _identity(store: Store | None, options: PublishOptions, source: Source) -> I
 
 
 def _shared_ledger(store: Store | None, path: Path, options: PublishOptions) -> Path | None:
-    ledger = Path(options.ledger).expanduser() if options.ledger else store.ledger_path if store else path
+    ledger = expanded(options.ledger) if options.ledger else store.ledger_path if store else path
     for file in (path, ledger):
         if not file.resolve().parent.is_dir():
             raise VeilgridError(f"There is no folder {file.parent} to hold {file.name}.")

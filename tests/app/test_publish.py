@@ -8,6 +8,7 @@ from browsing import expect
 from page_support import upload
 
 import veilgrid
+from veilgrid.core.demo import DEMO_BOUNDS, demo_city
 
 AREA = {"West": 1.9, "South": 47.9, "East": 2.1, "North": 48.1}
 
@@ -45,7 +46,8 @@ def test_a_first_run_takes_the_users_own_area_and_span(app, visit, folder):
     user.go("Publish")
     for label in (*AREA, "From", "Up to"):
         expect(user.page.get_by_label(label, exact=True)).to_have_value("")
-    text(user, "Each person").click()
+    text(user, "A person, in each period").click()
+    expect(text(user, "Still to choose: the column of people's ids, the span, the area.")).to_be_visible()
     user.choose("Column of people's ids", "user")
     expect(text(user, "A low cap drops rows")).to_be_visible()
     user.settle()
@@ -53,18 +55,70 @@ def test_a_first_run_takes_the_users_own_area_and_span(app, visit, folder):
     fill(user, {"From": "2024-03-04 18:00", "Up to": "2024-03-06"})
     expect(user.page.get_by_role("alert")).to_contain_text("“Up to”")
     expect(user.page.get_by_role("button", name="Publish")).to_have_count(0)
+    user.press("Set “Up to” to 2024-03-05 00:00")
+    expect(user.page.get_by_role("button", name="Publish 6 periods")).to_be_visible()
     user.fill("Up to", "2024-03-04 22:00")
-    expect(user.page.locator(".vg-facts").last).to_contain_text(re.compile("by user.*Forecaster ?Tree"))
+    expect(user.page.get_by_role("button", name="Publish 4 periods")).to_be_visible()
+    expect(user.page.locator(".vg-facts", has_text="Charge")).to_contain_text(
+        re.compile("by user.*Forecaster ?Tree")
+    )
     drawn = tuple(float(user.page.get_by_label(edge).input_value()) for edge in AREA)
     publish(user, "4 periods")
-    expect(text(user, "Spent: ε = 2 over 4 periods")).to_be_visible()
-    expect(text(user, "Already released")).to_contain_text("4 periods")
+    expect(text(user, "Spent: ε = 2 in 4 charges")).to_be_visible()
+    expect(text(user, "Already released")).to_have_count(0)
     expect(text(user, "ε = 2 for a person present in every period released (4)")).to_be_visible()
     store = veilgrid.open_store(folder / "trips.veilgrid")
     assert store.grid.bounds == drawn and store.parameters.protection.max_per_period == 2
     user.fill("Up to", "2024-03-04 23:00")
     expect(user.page.get_by_role("button", name="Publish 1 period")).to_be_visible()
     expect(text(user, "Published")).to_have_count(0)
+
+
+def test_a_person_in_all_is_advised_stopped_where_hopeless_and_charged_by_the_run(app, visit, tmp_path):
+    demo_city(days=3, points_per_hour=50).to_csv(tmp_path / "days.csv", index=False)
+    user = visit(f"{app}/data")
+    user.fill("Path", tmp_path / "days.csv")
+    expect(user.map).to_contain_text("days.csv")
+    user.go("Publish")
+    user.fill("Store", tmp_path / "people.veilgrid")
+    expect(user.page.get_by_role("radio").first).to_have_accessible_name(re.compile("A person, in all"))
+    text(user, "A person, in all").click()
+    user.choose("Column of people's ids", "user")
+    fill(user, dict(zip(AREA, DEMO_BOUNDS, strict=True)) | {"From": "2024-03-04", "Up to": "2024-03-06"})
+    button = user.page.get_by_role("button", name="Publish")
+
+    user.slide(0)
+    expect(text(user, "Noise would swamp")).to_be_visible()
+    expect(button).to_have_count(0)
+    text(user, "Publish all the same").click()
+    expect(button).to_be_visible()
+
+    user.slide(1)
+    expect(user.page.locator(".vg-figure")).to_contain_text(re.compile(r"\d+%an hour\d+%a day"))
+    user.press("Use periods of 1 day")
+    expect(text(user, "an hour (as the period)")).to_be_visible()
+    expect(text(user, "ε = 10, which brings the ledger to 10")).to_be_visible()
+    expect(button).to_be_in_viewport()
+    publish(user, "2 periods")
+    assert veilgrid.open_store(tmp_path / "people.veilgrid").parameters.protection.in_all
+
+    user.fill("Up to", "2024-03-07")
+    expect(text(user, "ε = 10, which brings the ledger to 20")).to_be_visible()
+    expect(text(user, "ε = 20 for a person present in every run (2)")).to_be_visible()
+    expect(button).to_be_in_viewport()
+    publish(user, "1 period")
+    expect(text(user, "Spent: ε = 20 in 2 charges")).to_be_visible()
+
+
+def test_the_page_stops_a_hopeless_release_of_rows_too(app, visit, tmp_path):
+    user = visit(f"{app}/publish")
+    user.fill("Store", tmp_path / "night.veilgrid")
+    text(user, "Each row").click()
+    fill(user, AREA | {"East": 1.98, "From": "2024-03-04 03:00", "Up to": "2024-03-04 04:00"})
+    expect(user.page.get_by_role("button", name="Publish 1 period")).to_be_visible()
+    user.slide(0)
+    expect(text(user, "Noise would swamp")).to_be_visible()
+    expect(user.page.get_by_role("button", name="Publish")).to_have_count(0)
 
 
 def test_one_added_row_changes_nothing_in_the_store_but_noise(app, visit, trips, tmp_path):
@@ -111,7 +165,7 @@ def test_a_gap_is_announced_exported_across_and_filled(app, visit, trips, tmp_pa
         assert pd.read_csv(user.download("CSV")).period.nunique() == count
     user.press("Fill the gap")
     publish(user, "2 periods")
-    expect(text(user, "Spent: ε = 14 over 7 periods")).to_be_visible()
+    expect(text(user, "Spent: ε = 14 in 7 charges")).to_be_visible()
     expect(text(user, "Fill the gap")).to_have_count(0)
 
 
@@ -125,7 +179,7 @@ def test_released_periods_are_drawn_again_only_when_asked(app, visit, trips, tmp
     text(user, "Release them again").click()
     expect(text(user, "ε = 6, which brings the ledger to 12")).to_be_visible()
     publish(user, "3 periods")
-    expect(text(user, "Spent: ε = 12 over 4 periods")).to_be_visible()
+    expect(text(user, "Spent: ε = 12 in 6 charges")).to_be_visible()
     expect(user.page.get_by_role("checkbox", name="Release them again")).not_to_be_checked()
 
 
@@ -150,8 +204,11 @@ def test_a_column_of_counts_is_asked_about_and_a_file_can_be_a_person(app, visit
     user.settle()
     user.draw((0.4, 0.3), (0.6, 0.7))
     user.go("Publish")
-    text(user, "Each person").click()
+    text(user, "A person, in each period").click()
     user.choose("Column of people's ids", "None: each file is one person")
     fill(user, {"From": "2024-03-04 06:00", "Up to": "2024-03-04 12:00"})
     user.choose("Count, if a row is a tally", "count")
-    expect(user.page.locator(".vg-facts").last).to_contain_text(re.compile("count: count.*Each file is one"))
+    text(user, "Publish all the same").click()  # two people are too few
+    expect(user.page.locator(".vg-facts", has_text="Charge")).to_contain_text(
+        re.compile("count: count.*Each file is one")
+    )
