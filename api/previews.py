@@ -11,9 +11,12 @@ from veilgrid.catalog import create_method
 from veilgrid.core import evaluation
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.evaluation import Protocol, caps
+from veilgrid.core.evaluation.comparison import ENTRANTS, entrants_for, measure
+from veilgrid.core.evaluation.spans import span_table
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.dataset import MAX_PERIODS, Dataset, Subject
+from veilgrid.core.preview.run_simulation import RunSimulation
 from veilgrid.core.preview.simulation import Simulation
 from veilgrid.core.preview.span import suggest_periods
 from veilgrid.core.preview.training import Training
@@ -77,8 +80,9 @@ def model_of(forecaster: str | None) -> str:
     return forecaster or str(Veilgrid.default_forecaster)
 
 
-def simulation(dataset: Dataset, forecaster: str | None = None) -> Simulation:
-    return Simulation(dataset, create_method, model_of(forecaster))
+def simulation(dataset: Dataset, forecaster: str | None = None, *, in_all: bool = False) -> Simulation:
+    """Of a live feed or, for a person `in_all`, of one run through the whole span."""
+    return (RunSimulation if in_all else Simulation)(dataset, create_method, model_of(forecaster))
 
 
 def training(dataset: Dataset) -> Training:
@@ -93,10 +97,25 @@ class Comparison:
     protections: Sequence[Protection]
     models: Mapping[str, str]
     errors: pd.DataFrame
+    span_errors: pd.DataFrame
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         return self._labelled(evaluation.summarise(self.errors))
+
+    @cached_property
+    def spans(self) -> pd.DataFrame | None:
+        """Veilgrid against the two tuned rivals, as `span_table` has it, if those questions were asked."""
+        if self.span_errors.empty:
+            return None
+        return self._labelled(span_table(self.span_errors).reset_index().assign(method=Veilgrid.name)).drop(
+            columns="method"
+        )
+
+    @cached_property
+    def typical_rows(self) -> pd.Series:
+        """For each size, the mean count of the rectangles that hold any row."""
+        return self.errors.groupby("size")["occupied true"].mean()
 
     def epsilon_needed(self, target: float, metric: str = "relative") -> pd.DataFrame:
         """For rectangles that hold any row."""
@@ -112,16 +131,17 @@ class Comparison:
     @property
     def about(self) -> str:
         epsilons = ", ".join(f"{protection.epsilon:g}" for protection in self.protections)
-        models = {METHODS[METHODS[name].family()].label: model for name, model in self.models.items()}
+        models = {METHODS[ENTRANTS[name].method.family()].label: model for name, model in self.models.items()}
         using = "".join(f" {label}'s model: {FORECASTERS[model].label}." for label, model in models.items())
-        return f"{self.subject}, at ε = {epsilons} for each {self.protections[0].unit}.{using}"
+        first = self.protections[0]
+        return f"{self.subject}, at ε = {epsilons} {'in all, ' * first.in_all}for each {first.unit}.{using}"
 
     @cached_property
     def _occupied(self) -> pd.DataFrame:
         return evaluation.summarise(self.errors, occupied=True)
 
     def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
-        unit = self.protections[0].unit
+        unit = self.protections[0].unit + ", in all" * self.protections[0].in_all
         return table.assign(model=table.method.map(self.models.get), unit=unit, **self.subject.columns())
 
 
@@ -134,23 +154,15 @@ def compare(
     progress: Progress = no_progress,
 ) -> Comparison:
     """Measures `methods`, or all. `forecasters`, by the name of a method, replace its own."""
-    methods, protections = methods or list(METHODS), sorted(set(protections), key=lambda one: one.epsilon)
+    protections = sorted(set(protections), key=lambda one: one.epsilon)
+    methods = entrants_for(protections[0], methods)
     models = {
-        name: (forecasters or {}).get(METHODS[name].family()) or own
+        name: (forecasters or {}).get(ENTRANTS[name].method.family()) or own
         for name in methods
-        if (own := METHODS[name].default_forecaster)
+        if (own := ENTRANTS[name].method.default_forecaster)
     }
-    errors = evaluation.errors_by_period(
-        dataset.points,
-        create_method,
-        methods,
-        protections,
-        protocol,
-        progress,
-        counts=dataset.counts,
-        forecasters=models,
-    )
-    return Comparison(dataset.subject(protocol.used(dataset.points)), protections, models, errors)
+    errors = measure(dataset.points, create_method, methods, protections, protocol, models, progress)
+    return Comparison(dataset.subject(protocol.used(dataset.points)), protections, models, *errors)
 
 
 def compare_forecasters(

@@ -13,16 +13,21 @@ from veilgrid.commands import options
 from veilgrid.commands.store_options import progress_bars
 from veilgrid.core import evaluation
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.evaluation.comparison import ENTRANTS, entrants_for
 from veilgrid.core.evaluation.protocol import EPSILON_LADDER, METRICS, PAPER_EPSILONS, Protocol
 from veilgrid.core.methods import METHODS
 from veilgrid.core.preview.dataset import MAX_PERIODS
-from veilgrid.core.privacy.protection import Protection
+from veilgrid.core.privacy.protection import Protection, mixed_units
 from veilgrid.core.querying.writing import write_csv
 from veilgrid.core.reading import ReadOptions, open_source
 from veilgrid.core.wording import counted
 from veilgrid.models import FORECASTERS
 
 _DEFAULT = Protocol()
+_SPANS = """\
+Places that have rows, by epsilon and span: mean absolute errors, beside two rivals tuned on the truth.
+gain: the better rival's error over Veilgrid's. share: Veilgrid's error over the true count.
+coverage: how often its 90% intervals hold."""
 
 
 @click.command()
@@ -34,12 +39,26 @@ _DEFAULT = Protocol()
     "epsilons",
     type=float,
     multiple=True,
-    help=f"Repeat for several.  [default: {', '.join(map('{:g}'.format, PAPER_EPSILONS))}]",
+    help=f"Of each period. Repeat for several.  [default: {', '.join(map('{:g}'.format, PAPER_EPSILONS))}]",
+)
+@click.option(
+    "--total-epsilon",
+    "totals",
+    type=float,
+    multiple=True,
+    metavar="E",
+    help="Of each --person, for the whole span. Repeat for several.",
+)
+@click.option(
+    "--max-per-person",
+    type=int,
+    metavar="K",
+    help="The most rows kept of one person in the span.  [default: chosen by noisy counts]",
 )
 @click.option(
     "--method",
     "methods",
-    type=click.Choice(METHODS),
+    type=click.Choice(ENTRANTS),
     multiple=True,
     help="Repeat for several.  [default: all]",
 )
@@ -86,6 +105,8 @@ def command(
     period: str | None,
     timezone: str | None,
     epsilons: tuple[float, ...],
+    totals: tuple[float, ...],
+    max_per_person: int | None,
     methods: tuple[str, ...],
     forecaster: str | None,
     cap: int | None,
@@ -94,16 +115,27 @@ def command(
     out: Path,
     **sampling: Any,
 ) -> None:
-    """Measure every method's error on FILE, by query size and epsilon.
+    """Measure every method's error on FILE, by query size and epsilon, and over longer spans.
 
     The area and the span default to the file's. Nothing is published and no budget is spent: the results
     come from exact counts, and are for the data's holder alone.
     """
     protocol = Protocol(**sampling)
-    epsilons = epsilons or (EPSILON_LADDER if target else PAPER_EPSILONS)
-    protections = [Protection(epsilon=epsilon, max_per_period=cap) for epsilon in sorted(epsilons)]
-    if bool(cap) != bool(reading.person):
-        raise VeilgridError("Give --person and --max-per-period together, or neither to protect single rows.")
+    if totals and epsilons:
+        raise mixed_units()
+    epsilons = totals or epsilons or (EPSILON_LADDER if target else PAPER_EPSILONS)
+    protections = [
+        Protection(epsilon=epsilon, max_per_period=cap, in_all=bool(totals), max_per_person=max_per_person)
+        for epsilon in sorted(epsilons)
+    ]
+    if bool(cap or totals) != bool(reading.person):
+        raise VeilgridError(
+            "Give --person and --total-epsilon, or --person and --max-per-period together, or none of them "
+            "to protect single rows."
+        )
+    if totals and rank_forecasters:
+        raise VeilgridError("--forecasters scores a live feed, so it takes --epsilon, not --total-epsilon.")
+    entrants_for(protections[0], methods)
     dataset = previews.read_dataset(
         open_source(list(files), reading, guess=True),
         ", ".join(Path(file).name for file in files),
@@ -129,6 +161,9 @@ def command(
         )
     tables = {"errors": found.summary}
     _show_errors(found)
+    if found.spans is not None:
+        tables["spans"] = found.spans
+        _show(_SPANS, found.spans.set_index(["epsilon", "span"]).loc[:, :"coverage"])
     if target:
         tables["epsilon"] = needed = found.epsilon_needed(target)
         span = f"from {min(epsilons):g} to {max(epsilons):g}"
@@ -159,7 +194,7 @@ def _show_errors(found: previews.Comparison) -> None:
     if len(gains):
         _show("Gain: the best private rival's error over each method's (above 1 is better)", gains)
     for metric in METRICS:
-        if sentences := evaluation.verdict(found.summary, metric):
+        if sentences := evaluation.verdict(found.summary, metric, found.subject.sizes()):
             click.echo("\n".join([*sentences, ""]))
 
 
@@ -172,7 +207,7 @@ def _by_size(rows: pd.DataFrame, values: str) -> pd.DataFrame:
 
 
 def _shown_name(method: str) -> str:
-    return method if METHODS[method].private else f"{method} (not private)"
+    return method if ENTRANTS[method].method.private else f"{method} (not private)"
 
 
 def _show(title: str, table: pd.DataFrame) -> None:

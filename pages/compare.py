@@ -4,27 +4,37 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import pandas as pd
 import streamlit as st
 
 from veilgrid.api import previews
 from veilgrid.api.previews import Comparison
 from veilgrid.core.evaluation import verdict
+from veilgrid.core.evaluation.comparison import ENTRANTS, LIVE, entrants_for
 from veilgrid.core.evaluation.protocol import EPSILON_LADDER, METRICS, PAPER_EPSILONS, Protocol
-from veilgrid.core.methods import METHODS
+from veilgrid.core.evaluation.span_rivals import SPAN_RIVALS
+from veilgrid.core.evaluation.tables import least_needy
 from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.dataset import Dataset
 from veilgrid.core.privacy.protection import Protection
-from veilgrid.core.space.grid import Grid
-from veilgrid.core.space.workload import QUERY_SIDES
 from veilgrid.core.viewing.task import Task
 from veilgrid.ui.downloads import download_button
-from veilgrid.ui.epsilon import EPSILONS
+from veilgrid.ui.epsilon import EPSILONS, unit_choice
 from veilgrid.ui.preview_charts import show_errors
 from veilgrid.ui.preview_widgets import small_print, span_choice
 from veilgrid.ui.session import Session, with_data
 from veilgrid.ui.widgets import csv_button, raw_badge, remember, say, split, tabs, task_progress
 
 _BY_SIZE, _BY_EPSILON, _REVERSE = "Error by query size", "Error by ε", "Which ε do I need?"
+_BY_SPAN = "Error by span"
+_TOTAL_EPSILONS = (2.0, 7.0)
+_QUICK = (Veilgrid.name, "ug", "ag")  # for the seven ε of the reverse question
+_MEANINGS = {
+    Veilgrid.name: "what Publish gives for these periods in one run",
+    LIVE: "each period released as it ends, with no survey",
+    "predicted": "the live feed's noisy counts alone",
+    "forecast": "the live feed's forecast alone",
+}
 _UNITS = {"relative": "per cent", "absolute": "rows"}
 _KEPT: dict[str, Any] = {"persist_state": "session"}
 
@@ -64,7 +74,7 @@ def page() -> None:
     dataset = session.dataset()
     results, side = split(270, side_first=True)
     with results:
-        tab = tabs("compare tab", _BY_SIZE, _BY_EPSILON, _REVERSE)
+        tab = tabs("compare tab", _BY_SIZE, _BY_EPSILON, _BY_SPAN, _REVERSE)
     reverse = tab == _REVERSE
     runs = [remember(f"comparison {kind}", dataset, _Runs) for kind in ("errors", "needed")][reverse]
     with side:
@@ -85,7 +95,10 @@ def page() -> None:
             if runs.task:
                 task_progress(runs.task, "Starting…")
         if runs.finished is None:
-            st.markdown(_introduction(settings.protocol, reverse))
+            running = runs.task and runs.task.running
+            st.markdown(
+                "The results will appear here." if running else _introduction(settings.protocol, reverse)
+            )
             return
         ran, found = runs.finished
         if ran != settings:
@@ -93,18 +106,35 @@ def page() -> None:
         small_print(found.about)
         if reverse:
             _reverse(found)
+        elif tab == _BY_SPAN:
+            _spans(found)
         else:
             _errors(found, "size" if tab == _BY_SIZE else "epsilon")
+        measured = [name for name in _MEANINGS if name in found.errors.method.unique()]
+        if tab != _BY_SPAN:
+            st.caption(" ".join(f"**{_label(name)}**: {_MEANINGS[name]}." for name in measured))
 
 
 def _settings(session: Session, reverse: bool) -> _Settings:
-    chosen = st.multiselect("Methods", METHODS, format_func=_label, key="methods", placeholder="All", **_KEPT)
+    unit_choice(session)
+    in_all, able = session.protection.in_all, entrants_for(session.protection)
+    methods, usual_epsilons = _QUICK if reverse else able, _TOTAL_EPSILONS if in_all else PAPER_EPSILONS
+    placeholder = ", ".join(map(_label, methods)) if reverse else "All"
+    chosen = st.multiselect(
+        "Methods", able, None, _label, key=f"methods {in_all}", placeholder=placeholder, **_KEPT
+    )
     span = span_choice(len(session.dataset().periods), "compared span")
     epsilons, repeats = list(EPSILON_LADDER), 1
     if not reverse:
-        usual = ", ".join(map("{:g}".format, PAPER_EPSILONS))
+        usual = ", ".join(map("{:g}".format, usual_epsilons))
         epsilons = st.multiselect(
-            "ε", EPSILONS, None, "{:g}".format, key="epsilons", placeholder=usual, **_KEPT
+            "A person's total ε" if in_all else "ε",
+            EPSILONS,
+            None,
+            "{:g}".format,
+            key="epsilons",
+            placeholder=usual,
+            **_KEPT,
         )
         repeats = st.number_input(
             "Repeats",
@@ -112,13 +142,13 @@ def _settings(session: Session, reverse: bool) -> _Settings:
             20,
             Protocol.repeats,
             key="repeats",
-            help="Each draws new rectangles and noise.",
+            help="Each draws new rectangles, and new noise for all but Veilgrid.",
             **_KEPT,
         )
     return _Settings(
-        frozenset(map(session.protection.at, epsilons or PAPER_EPSILONS)),
-        Protocol(max_periods=span, repeats=repeats),
-        tuple(name for name in METHODS if name in chosen),
+        frozenset(map(session.protection.at, epsilons or usual_epsilons)),
+        Protocol(max_periods=span, repeats=repeats, spans=not reverse),
+        tuple(name for name in able if name in (chosen or methods)),
         previews.model_of(session.forecaster),
     )
 
@@ -134,7 +164,8 @@ def _introduction(protocol: Protocol, reverse: bool) -> str:
         ##### Which method answers best on this data?
         Press **Run the comparison**. Each method releases the periods in turn. In up to
         {protocol.scored_periods} late ones it answers {protocol.queries:,} random rectangles of each of six
-        sizes, and is marked against the exact points. It is quicker without Paper, which trains a network.
+        sizes, and is marked against the exact points. Veilgrid also answers for places that have rows,
+        over a period, a day, a week and everything. Fewer methods and periods are quicker.
         """
 
 
@@ -152,10 +183,33 @@ def _errors(found: Comparison, by: str) -> None:
         )
         csv_button("Table", lambda: found.summary, "comparison-not-for-sharing.csv")
         download_button("Charts", lambda: found.charts().encode(), "comparison-not-for-sharing.html")
-    if sentences := verdict(found.summary, metric):
+    if sentences := verdict(found.summary, metric, found.subject.sizes()):
         say("\n".join(sentences), "info")
     show_errors(found.summary, metric, by)
-    st.caption(f"Lower is better. Query sizes: {', '.join(_sizes(found.subject.grid).values())}.")
+    st.caption(f"Lower is better. Query sizes: {', '.join(found.subject.sizes().values())}.")
+
+
+def _spans(found: Comparison) -> None:
+    if (spans := found.spans) is None:
+        say("These questions are asked only when Veilgrid is among the methods.", "info")
+        return
+    errors = {Veilgrid.name: Veilgrid.label} | SPAN_RIVALS
+    table = {"ε": spans.epsilon.map("{:g}".format), "Summed over": spans.span.replace("all", "everything")}
+    table |= {label: spans[name].map("{:,.1f}".format) for name, label in errors.items()}
+    table["Gain"] = spans.gain.map(
+        lambda gain: f"{gain:.2f}×" if gain >= 1 else f":orange[{gain:.2f}×, a loss]"
+    )
+    table["Share of the count"] = spans.share.map("{:.1%}".format, "ignore").fillna("")
+    table["Intervals hold"] = spans.coverage.map("{:.0%}".format)
+    st.markdown("**Mean error, in rows, for places that have rows**")
+    st.caption(
+        "**Fixed grid** sums a noisy grid for each period. **Marginals** multiplies one noisy map by each "
+        "period's noisy total. Both are tuned on the true answers, which no real user could do. "
+        "**Gain** is the better one's error over Veilgrid's. The last two columns are Veilgrid's, "
+        "whose intervals aim at 90%."
+    )
+    st.table(pd.DataFrame(table).set_index("ε"), border="horizontal")
+    csv_button("Table", lambda: spans, "spans-not-for-sharing.csv")
 
 
 def _reverse(found: Comparison) -> None:
@@ -173,13 +227,20 @@ def _reverse(found: Comparison) -> None:
             **_KEPT,
         )
     needed = found.epsilon_needed(target / 100 if metric == "relative" else target, metric)
-    table = needed.assign(
-        method=needed.method.map(_label), size=needed["size"].map(_sizes(found.subject.grid))
-    )
+    sizes = found.subject.sizes()
+    table = needed.assign(method=needed.method.map(_label), size=needed["size"].map(sizes))
     table = table.pivot(index="method", columns="size", values="epsilon").loc[table.method.unique()]
     allowed = f"{target:g} {_UNITS[metric]}"
     st.markdown(f"**The least ε that is enough** to be off by {allowed}, in rectangles that hold rows")
-    st.table(table.map(_needed).rename_axis(None), border="horizontal")
+    if best := least_needy(needed):
+        say(f"Over all sizes, the least ε is needed by {' and '.join(best)}.", "info")
+    shown, typical = table.map(_needed), found.typical_rows.rename(sizes)
+    # Answering 0 is off by the count itself.
+    trivial = typical <= target if metric == "absolute" else pd.Series(target >= 100, typical.index)
+    shown.loc["*Rows in such a rectangle*"] = typical.map("{:,.1f}".format) + trivial.map(
+        {True: " :orange[(even 0 is near enough)]", False: ""}
+    )
+    st.table(shown.rename_axis(None), border="horizontal")
     st.caption("Smaller is more private. Values are interpolated between the measured ones.")
     csv_button("Table", lambda: needed, "epsilon-needed-not-for-sharing.csv")
 
@@ -190,12 +251,5 @@ def _needed(epsilon: float) -> str:
     return f"{epsilon:g} or less" if epsilon <= EPSILON_LADDER[0] else f"{epsilon:.2g}"
 
 
-def _sizes(grid: Grid) -> dict[str, str]:
-    areas = {
-        size: float(f"{grid.cell_km2 * (grid.side * share) ** 2:.2g}") for size, share in QUERY_SIDES.items()
-    }
-    return {size: f"{size} ({area:,.10g} km²)" for size, area in areas.items()}
-
-
 def _label(name: str) -> str:
-    return METHODS[name].label + ("" if METHODS[name].private else " (not private)")
+    return ENTRANTS[name].label + ("" if ENTRANTS[name].method.private else " (not private)")

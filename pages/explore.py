@@ -6,14 +6,15 @@ import streamlit as st
 
 from veilgrid.api import previews
 from veilgrid.core.estimation.planning import warm_up
-from veilgrid.core.methods import METHODS
+from veilgrid.core.evaluation.simulated_run import SimulatedRun
 from veilgrid.core.methods.veilgrid import Veilgrid
-from veilgrid.core.preview.history import LearntForecast
-from veilgrid.core.preview.panels import CHOICES, panel
-from veilgrid.core.preview.simulation import Simulation, Trial
+from veilgrid.core.preview.panels import choices, panel
+from veilgrid.core.preview.run_simulation import RunSimulation
+from veilgrid.core.preview.simulation import Learnt, Simulation, Trial
+from veilgrid.core.wording import counted
 from veilgrid.models import FORECASTERS
-from veilgrid.ui.answers import show_answers
-from veilgrid.ui.epsilon import epsilon_slider, meaning
+from veilgrid.ui.answers import show_all_shapes, show_answers
+from veilgrid.ui.epsilon import epsilon_slider, meaning, unit_choice
 from veilgrid.ui.map import Timeline, show_map
 from veilgrid.ui.session import with_data
 from veilgrid.ui.shape_tools import shape_tools
@@ -33,28 +34,35 @@ def page() -> None:
     session = with_data()
     dataset, state = session.dataset(), session.map
     key = dataset, previews.model_of(session.forecaster)
-    simulation = remember("simulation", key, lambda: previews.simulation(*key))
+    in_all = session.protection.in_all
+    simulation = remember("simulation", key, lambda: previews.simulation(*key, in_all=in_all))
     shown = Trial(
         Veilgrid.name, min(state.period, len(dataset.periods) - 1), session.protection, session.draw
     )
-    on_maps = [shown._replace(method=view) for view in state.views if view in CHOICES["Other methods"]]
-    methods = METHODS if state.shapes.selected else [trial.method for trial in on_maps]
-    simulation.ladder.follow(shown.period, shown.protection, methods)
+    views = choices(simulation)
+    state.views[:] = [
+        view if any(view in group for group in views.values()) else "estimate" for view in state.views
+    ]
+    on_maps = [shown._replace(method=view) for view in state.views if view in views["Other methods"]]
+    simulation.follow(shown, simulation.methods if state.shapes.selected else [one.method for one in on_maps])
+    protection = shown.protection
+    if isinstance(simulation, RunSimulation):
+        protection = simulation.sample(protection, shown.draw).protection
     unsettled = not all(map(simulation.settled, (shown, *on_maps)))
     drawn = {trial: simulation.learnt(trial) for trial in (shown, *on_maps)}
     left, side = split(356)
     with left:
         with st.container(horizontal=True, vertical_alignment="center"):
-            with st.container(width=290):
+            with st.container(width=290, key="slider"):
                 epsilon_slider(session)
-            st.container(key="meaning").markdown(meaning(shown.protection))
+            st.container(key="meaning").markdown(meaning(protection))
         show_map(
             dataset.grid,
             [panel(simulation, key, shown) for key in state.views],
             state.apply,
             ground=session.ground(),
             height="calc(100vh - 190px)",
-            choices=CHOICES,
+            choices=views,
             timeline=Timeline(dataset.periods.starts, dataset.volume, shown.period),
             shapes=state.shapes,
             tools=("rectangle", "polygon"),
@@ -73,22 +81,33 @@ def page() -> None:
                 on_click=lambda: setattr(session, "draw", session.draw + 1),
             )
     with side:
+        unit_choice(session)
         shape_tools(state.shapes, dataset.grid, lambda path: resolve_name(_READ_DISTRICTS)(path))
         if state.shapes.selected:
             show_answers(simulation, shown, state.shapes)
+        elif state.shapes.by_id:
+            st.markdown("**Click a shape** on the map to see each method's answer for it.")
+            show_all_shapes(simulation, shown, state.shapes)
         else:
             st.markdown(_GUIDE)
 
 
-def _history(simulation: Simulation, shown: Trial, drawn: dict[Trial, LearntForecast | None]) -> None:
-    """Says which history the maps were `drawn` from, and draws them again when a nearer one arrives."""
+def _history(simulation: Simulation, shown: Trial, drawn: dict[Trial, Learnt]) -> None:
+    """Says what the maps were `drawn` from, and draws them again when something nearer arrives."""
     if any(simulation.learnt(trial) != learnt for trial, learnt in drawn.items()):
         st.rerun()
-    periods, learnt = simulation.dataset.periods, drawn[shown]
-    model, epsilon = FORECASTERS[simulation.forecaster].label, f"ε = {shown.epsilon:g}"
+    describe = _about_the_run if shown.protection.in_all else _about_the_feed
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="small", key="history"):
+        if (done := simulation.ladder.behind) is not None:
+            st.progress(done, width=60)
+        st.caption(describe(simulation, shown, drawn[shown]))
+
+
+def _about_the_feed(simulation: Simulation, shown: Trial, learnt: Learnt) -> str:
+    periods, epsilon = simulation.dataset.periods, f"ε = {shown.epsilon:g}"
     if len(periods) == 1:
-        text = "The rows make one period, so there is no history for a forecast to learn from."
-    elif learnt is None:
+        return "The rows make one period, so there is no history for a forecast to learn from."
+    if learnt is None:
         text = f"Learning at {epsilon}. Until then, this period is shown with no history."
     elif learnt.epsilon < shown.epsilon:
         text = f"Learning at {epsilon}. Until then, the history is that of ε = {learnt.epsilon:g}."
@@ -96,7 +115,20 @@ def _history(simulation: Simulation, shown: Trial, drawn: dict[Trial, LearntFore
         text = f"The forecast learnt from earlier periods' releases at {epsilon}."
         if shown.period < warm_up(shown.protection.scale, periods.hours):
             text += " It is still warming up here."
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="history"):
-        st.caption(f"{model}. {text}" if len(periods) > 1 else text, width="content")
-        if (done := simulation.ladder.behind) is not None:
-            st.progress(done, width=100)
+    return f"As a live feed, with {FORECASTERS[simulation.forecaster].label}. {text}"
+
+
+def _about_the_run(simulation: Simulation, shown: Trial, run: Learnt) -> str:
+    periods = len(simulation.dataset.periods)
+    whole = f"run of {counted(periods, 'period')} at a total ε = {shown.epsilon:g} a person"
+    if not isinstance(run, SimulatedRun):
+        meanwhile = "this period is shown with no survey"
+    elif len(run.periods) < periods:
+        meanwhile = f"this is a draft from {len(run.periods)} periods at ε = {run.epsilon:g}"
+    elif run.epsilon < shown.epsilon:
+        meanwhile = f"this is the run at ε = {run.epsilon:g}"
+    elif run.seed != shown.draw:
+        meanwhile = "this is another draw"
+    else:
+        return f"{FORECASTERS[simulation.forecaster].label}. One {whole}, as Publish would make it."
+    return f"Making the {whole}. Until then, {meanwhile}."

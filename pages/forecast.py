@@ -1,5 +1,7 @@
 """Forecast: train a model, watch its loss, and see what it predicted beside what happened."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import streamlit as st
@@ -10,6 +12,7 @@ from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.paper import Paper
 from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.training import CHOICES, Run, Training, TrainingPlan
+from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.wording import counted
 from veilgrid.models import FORECASTERS
 from veilgrid.ui import preview_charts
@@ -20,6 +23,7 @@ from veilgrid.ui.session import Session, with_data
 from veilgrid.ui.widgets import live, raw_badge, remember, say, split
 
 _SOURCES = {Veilgrid.name: "Noisy releases (private)", Paper.name: "Exact counts (not private)"}
+_FIRST_SPAN = 168  # periods. The page trains on opening, which must not hold up the others for long
 _SCORES = {
     "relative": ("Error", "%.3f", "Mean relative error of the final answers. Lower is better."),
     "agreement": (
@@ -28,7 +32,7 @@ _SCORES = {
         "The share of regions that the predicted and actual partitions have in common.",
     ),
     "structure_error": ("Matrix", "%.2f", "Mean error of the structure matrix, in quadtree levels."),
-    "seconds": ("Time", "%.0f", "Processor seconds spent forecasting, releasing and learning."),
+    "seconds": ("Time", "%.0f s", "Processor seconds spent forecasting, releasing and learning."),
 }
 
 
@@ -44,9 +48,8 @@ def page() -> None:
             "Learns from", _SOURCES, format_func=_SOURCES.__getitem__, key="source", persist_state="session"
         )
         epsilon_choice(session)
-        plan = TrainingPlan(
-            model, method, session.protection, span_choice(len(training.dataset.periods), "training span")
-        )
+        span = span_choice(len(training.dataset.periods), "training span", _FIRST_SPAN)
+        plan = TrainingPlan(model, method, Protection(epsilon=session.epsilon), span)
         running = bool(training.task and training.task.running) or training.task is None
         st.button(
             "Train",
@@ -148,11 +151,16 @@ def _scores(scores: pd.DataFrame, plan: TrainingPlan) -> None:
     )
     differing = [name for name, value in shown.items() if (scores[name] != value).any()]
     columns = {
-        key: st.column_config.NumberColumn(label, format=form, help=text, width=52)
+        key: st.column_config.NumberColumn(label, format=form, help=text, width=50)
         for key, (label, form, text) in _SCORES.items()
     }
     table = scores.assign(Model=names)[["Model", *differing, *_SCORES]].sort_values("relative")
-    st.dataframe(table, hide_index=True, column_config=columns | {"epsilon": "ε"}, row_height=26)
+    others: dict[str, Any] = {"epsilon": "ε", "Model": st.column_config.TextColumn(width=140)}
+    st.dataframe(table, hide_index=True, column_config=columns | others, row_height=26)
+    st.caption(
+        "Error: of answers, relative. Agree: the share of regions predicted exactly. Matrix: how many "
+        "quadtree levels their sizes are off."
+    )
 
 
 def _label(name: str) -> str:

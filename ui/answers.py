@@ -4,6 +4,7 @@ import html
 from collections.abc import Callable
 from typing import Any
 
+import pandas as pd
 import streamlit as st
 
 from veilgrid.core.methods import METHODS
@@ -34,7 +35,7 @@ def show_answers(simulation: Simulation, shown: Trial, shapes: Drawing) -> None:
     more = tab in ("Methods", "By ε") and st.toggle(
         "More methods", key="more methods", persist_state="session"
     )
-    methods = tuple(name for name, method in METHODS.items() if method.headline or more)
+    methods = tuple(name for name in simulation.methods if METHODS[name].headline or more)
     analysis = Analysis(simulation, shown, place, methods)
 
     def start(work: Callable[[Task[Any]], None]) -> Task[None]:
@@ -44,60 +45,78 @@ def show_answers(simulation: Simulation, shown: Trial, shapes: Drawing) -> None:
         if tab == "Methods":
             analysis.answer_now()
             task = start(analysis.work_on_rows)
-            live(lambda: st.html(_methods_table(analysis.rows(), truth, task.running)), task)
+            live(lambda: st.html(_methods_table(analysis, truth, task.running)), task)
         elif tab == "By ε":
             task = start(analysis.work_on_curve)
             chart_when_done(
                 task, lambda _: preview_charts.error_curve(analysis.curve(), shown.epsilon), _CHART_HEIGHT
             )
-            st.caption(f"Means of {CURVE_DRAWS} draws, each after a history learnt at its own ε.")
+            own = (
+                "but one run at each ε for Veilgrid"
+                if shown.protection.in_all
+                else "each after a history learnt at its own ε"
+            )
+            st.caption(f"Means of {CURVE_DRAWS} draws, {own}.")
         elif tab == "Over time":
             task = start(analysis.work_on_series)
             now = simulation.dataset.periods.clock(shown.period)
             chart_when_done(task, lambda _: charts.count_over_time(analysis.series(), now), _CHART_HEIGHT)
             st.caption(f"The band is Veilgrid's 90% interval, at ε = {shown.epsilon:g}.")
         else:
-            _all_shapes(simulation, shown, shapes)
+            show_all_shapes(simulation, shown, shapes)
 
 
-def _all_shapes(simulation: Simulation, shown: Trial, shapes: Drawing) -> None:
+def show_all_shapes(simulation: Simulation, shown: Trial, shapes: Drawing) -> None:
     places = [(shape.name, shape.place(simulation.dataset.grid)) for shape in shapes.by_id.values()]
     with st.spinner("Answering for each shape…"):
         table = all_answers(simulation, shown, places, [shown.method])
-    st.dataframe(
-        table.loc[:, :"note"].rename(columns={shown.method: "estimate"}),
-        hide_index=True,
-        height=min(340, 40 + 32 * len(table)),
-        placeholder="",
+    rows = "".join(_shape_row(row, shown.method) for row in table.to_dict("records"))
+    st.html(
+        '<div class="vg-shapes"><table class="vg-table"><tr><th>Shape<th>True<th>Estimate<th>90% interval'
+        f"{rows}</table></div>"
     )
     csv_button(
         "Every method's answers",
-        lambda: all_answers(simulation, shown, places, list(METHODS)),
+        lambda: all_answers(simulation, shown, places, list(simulation.methods)),
         "preview-not-for-sharing.csv",
     )
 
 
-def _methods_table(rows: list[Row], truth: int, working: bool) -> str:
+def _shape_row(row: dict[Any, Any], method: str) -> str:
+    name = f"<tr><td>{html.escape(row['name'])}"
+    if pd.isna(row["true"]):
+        return f'{name}<td colspan="3">{row["note"]}'
+    note = f"<br><small>{row['note']}</small>" * bool(row["note"])
+    return f"{name}{note}<td>{row['true']:,}<td>{row[method]:,.0f}<td>{row['low']:,.0f}–{row['high']:,.0f}"
+
+
+def _methods_table(analysis: Analysis, truth: int, working: bool) -> str:
+    rows, in_all = analysis.rows(), analysis.shown.protection.in_all
+    waits = "The ranges are worked out once the map is final. " * (
+        analysis.simulation.ladder.behind is not None
+    )
     reaches = sorted(max(abs(end - truth) for end in row.spread) for row in rows if row.spread)
     # The worst methods may run off the end, so that the others can be told apart.
     reach = max(1.0, 1.15 * reaches[len(reaches) * 3 // 4]) if reaches else 1.0
-    body = "".join(_method_row(row, truth, reach) for row in rows)
+    body = "".join(_method_row(row, truth, reach, in_all) for row in rows)
     return f"""
         <table class="vg-table" aria-busy="{str(working).lower()}">
         <tr><th>Method<th>This<br>draw<th>Its<br>error<th>Range of<br>{DRAWS} draws<th>Mean<br>error
         {body}</table>
-        <p class="vg-small">Bars hold 90% of draws, and the line is the true count. All are private end to end
-        but those marked <span class="vg-leaky">⚠</span>.</p>"""
+        <p class="vg-small">{waits or "Bars hold 90% of draws, and the line is the true count."}
+        All are private end to end but those marked <span class="vg-leaky">⚠</span>.</p>"""
 
 
-def _method_row(row: Row, truth: int, reach: float) -> str:
+def _method_row(row: Row, truth: int, reach: float, in_all: bool) -> str:
     method = METHODS[row.method]
     mark = (
         ""
         if method.private
         else ' <span class="vg-leaky" title="Not private: its borders use exact counts">⚠</span>'
     )
-    cells = ["…", "…", "training" if method.learns_exact_counts and not row.answer else "", ""]
+    cells = ["…", "…", "training" if method.learns_exact_counts and not row.answer else "…", "…"]
+    if in_all and method.learns:
+        cells[2:] = '<span title="Each draw takes a run of the whole span.">one run</span>', ""
     if row.answer:
         estimate = round(row.answer.estimate)
         cells[:2] = f"{estimate:,}", f"{estimate - truth:+,}".replace("-", "−").replace("+0", "0")

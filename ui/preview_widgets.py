@@ -12,10 +12,10 @@ def small_print(text: str) -> None:
     st.html(f'<p class="vg-small">{html.escape(text)}</p>')
 
 
-def span_choice(periods: int, key: str) -> int:
+def span_choice(periods: int, key: str, usual: int = Protocol.max_periods) -> int:
     """How many of the latest periods to go through."""
-    usual = min(Protocol.max_periods, periods)
-    spans = sorted({span for span in (72, 168, 336, usual, periods) if span <= periods})
+    usual = min(usual, periods)
+    spans = sorted({span for span in (72, 168, 336, Protocol.max_periods, periods) if span <= periods})
     return st.selectbox(
         "Periods",
         spans,

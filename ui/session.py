@@ -1,7 +1,7 @@
 """One browser session's data and settings, which every page works on and no other session sees."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -33,16 +33,21 @@ from veilgrid.ui.wording import as_choice
 
 DEMOS: dict[Form, str] = {"taxi": "Synthetic city: taxis", "stations": "Synthetic city: bike stations"}
 APP_DEMO_DAYS = 21  # a week longer than the warm-up
+_DEMO_IDS = "user"
 _DOWNTOWN = (-30.006, 44.997, -29.982, 45.013)
 
 
 @dataclass(frozen=True)
 class Choice:
-    """Which rows to work on. With no `files` they are the demo's. What is None is suggested from the data."""
+    """Which rows to work on. With no `files` they are the demo's. What is None is suggested from the data.
+
+    `person` is the column of ids whose people the previews protect in all. With None they protect each row.
+    """
 
     files: tuple[str, ...] = ()
     demo: Form = "taxi"
     reading: ReadOptions = field(default_factory=ReadOptions)
+    person: str | None = None
     bounds: Bounds | None = None
     side: int = DEFAULT_SIDE
     period: str = "1h"
@@ -89,7 +94,7 @@ class Session:
         self.open(Choice(tuple(given_paths()) if is_holder() else ()))
 
     def open(self, choice: Choice) -> None:
-        self.choice, self.draft = choice, Draft()
+        self.choice, self.draft = choice if choice.files else replace(choice, person=_DEMO_IDS), Draft()
         self.map.shapes.clear()
         if not choice.files:
             self.map.shapes.add(rectangle(*_DOWNTOWN), "Downtown")
@@ -108,7 +113,7 @@ class Session:
 
     @property
     def protection(self) -> Protection:
-        return Protection(epsilon=self.epsilon)
+        return Protection(epsilon=self.epsilon, in_all=bool(self.choice.person))
 
     @property
     def uploaded(self) -> bool:
@@ -120,6 +125,8 @@ class Session:
         return Scratch()
 
     def choose(self, **changes: Any) -> None:
+        if "reading" in changes and self.choice.files:
+            changes = {"person": None} | changes  # the column may be gone
         self.choice = replace(self.choice, **changes)
 
     def read_with(self, **changes: Any) -> None:
@@ -160,12 +167,20 @@ class Session:
         )
 
     def dataset(self) -> Dataset:
+        choice = self.choice
+
         def read() -> Dataset:
-            dataset = Dataset.read(self.source(), self.grid(), self.periods(), self.choice.name)
+            source = self.source()
+            if choice.person:
+                source = inspecting.open_data(choice.rows, replace(choice.reading, person=choice.person))
+            return Dataset.read(source, self.grid(), self.periods(), choice.name)
+
+        def opened() -> Dataset:
+            dataset = read() if choice.files else _demo_dataset(repr(choice), read)
             self.map.period = dataset.opening_period(self.protection)
             return dataset
 
-        return remember("dataset", self.choice, read, "Counting the rows…")
+        return remember("dataset", choice, opened, "Counting the rows…")
 
     def ground(self) -> Ground:
         dataset = self.dataset()
@@ -192,6 +207,8 @@ def with_data() -> Session:
             session.dataset()
         except VeilgridError as error:
             explain_reading(session, error)
+            if session.choice.person:
+                st.button("Protect each row instead", on_click=session.choose, kwargs={"person": None})
             link_to("Data", "Choose the file, columns and area")
             st.stop()
     return session
@@ -217,6 +234,12 @@ def _stamp(patterns: tuple[str, ...]) -> Hashable:
         return tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in data_files(patterns))
     except (VeilgridError, OSError):  # reading them will give the cause
         return None
+
+
+@st.cache_resource(show_spinner=False, max_entries=2)
+def _demo_dataset(choice: str, _read: Callable[[], Dataset]) -> Dataset:
+    """One for all sessions, so that they share the runs that are simulated on it."""
+    return _read()
 
 
 @st.cache_resource(show_spinner=False)

@@ -14,6 +14,7 @@ from veilgrid.core.space.workload import QUERY_SIDES
 # Paul Tol's colour-blind-safe hues. Shapes tell methods apart too.
 COLOURS = {
     "veilgrid": "#cc3311",
+    "live": "#882255",
     "predicted": "#ee7733",
     "paper": "#ddcc77",
     "ug": "#33bbee",

@@ -1,6 +1,7 @@
 """The errors of methods' answers to range queries."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from veilgrid.core.answers.moments import median_count
-from veilgrid.core.evaluation.protocol import METRICS, Protocol, QuerySet
+from veilgrid.core.answers.pool import ALONE, Pool
+from veilgrid.core.evaluation.protocol import Protocol, QuerySet
 from veilgrid.core.evaluation.releases import history_key, redraw, setting_of, simulate
 from veilgrid.core.methods import method_named
 from veilgrid.core.methods.base import CreateMethod
@@ -30,12 +32,13 @@ def errors_by_period(
     forecasters: Mapping[str, str] | None = None,
     query_sets: Mapping[int, Sequence[QuerySet]] | None = None,
     intervals: bool = False,
+    pool: Pool = ALONE,
 ) -> pd.DataFrame:
     """The rows of `errors_by_size` for each method, protection, scored period and repeat.
 
-    Methods see `counts`, which may be capped; the truth is always all `points`. `forecasters`, by
-    method, replace their own. `intervals` adds the coverage and width of those that have them.
-    `query_sets`, one a repeat for each period, replace the protocol's choice of periods and queries.
+    Methods see `counts`, which may be capped, and `pool` scales them up. The truth is always all `points`.
+    `forecasters`, by method, replace their own. `intervals` adds the coverage and width of those that have
+    them. `query_sets`, one a repeat for each period, replace the protocol's periods and queries.
     """
     used, scored = (range(max(query_sets) + 1), list(query_sets)) if query_sets else protocol.schedule(points)
     counts = points.counts() if counts is None else counts
@@ -53,10 +56,11 @@ def errors_by_period(
             for (repeat, queries), (method, protection) in product(enumerate(asked), entrants):
                 history = prepared.get(history_key(method, protection))
                 release = redraw(method, history, counts, protection, period, repeat, protocol.seed)
+                release = replace(release, pool=pool)
                 entry = {"method": method.name, "label": method.label, "private": method.private}
                 entry |= {"epsilon": protection.epsilon, "period": period, "repeat": repeat}
                 rows[method.name] += [entry | row for row in errors_by_size(release, queries, intervals)]
-        progress("Releasing every period with every method", done, len(used))
+        progress("Releasing period by period", done, len(used))
     return pd.DataFrame([row for own in rows.values() for row in own])
 
 
@@ -78,9 +82,7 @@ def errors_by_size(release: Release, queries: QuerySet, intervals: bool = False)
             _, low, high = release.belief.box_moments(queries.boxes).answers()
             scores |= {"coverage": (low <= queries.truth) & (queries.truth <= high), "width": high - low}
         means = {name: queries.by_size(values) for name, values in scores.items()}
-        for name in METRICS:
-            means[f"occupied {name}"] = queries.by_size(scores[name] * occupied) / np.where(
-                share, share, np.nan
-            )
+        for name, values in (scores | {"true": queries.truth}).items():
+            means[f"occupied {name}"] = queries.by_size(values * occupied) / np.where(share, share, np.nan)
         for size, *row in zip(queries.sizes, *means.values(), strict=True):
             yield {"size": size, "rounding": rounding} | dict(zip(means, row, strict=True))

@@ -24,6 +24,7 @@ class Protocol:
 
     Methods start cold `max_periods` periods before the rows end, and are scored on `scored_periods` of the
     last quarter of those. A repeat draws new queries and noise for those, after the same history.
+    `spans` adds the questions about places with rows, over spans of several lengths.
     """
 
     queries: int = 1000  # of each size
@@ -31,6 +32,7 @@ class Protocol:
     scored_periods: int = 24
     max_periods: int = 672
     seed: int = 0
+    spans: bool = True
 
     def __post_init__(self) -> None:
         for name, most in (("queries", MAX_QUERIES), ("repeats", MAX_REPEATS)):

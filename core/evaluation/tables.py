@@ -1,5 +1,8 @@
 """From errors by period to the tables that people read."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -45,9 +48,13 @@ def gains(summary: pd.DataFrame, rivals: tuple[str, ...] = RIVALS) -> pd.DataFra
     return ratios.apply(np.log).groupby(["metric", "epsilon"]).mean().apply(np.exp).T
 
 
-def verdict(summary: pd.DataFrame, metric: str) -> list[str]:
-    """Sentences that name the best private method at each epsilon, and each case that Veilgrid loses."""
+def verdict(summary: pd.DataFrame, metric: str, sizes: Mapping[str, str] | None = None) -> list[str]:
+    """Sentences that name the best private method at each epsilon, and each case that Veilgrid loses.
+
+    `sizes` has fuller names for the query sizes.
+    """
     rows = summary[(summary.metric == metric) & summary.private]
+    rows = rows.replace({"size": dict(sizes or {})})
     if rows.method.nunique() < 2:
         return []
     errors = rows.pivot(index=["epsilon", "size"], columns="label", values="error")[rows.label.unique()]
@@ -60,11 +67,21 @@ def verdict(summary: pd.DataFrame, metric: str) -> list[str]:
         ours, least = errors[Veilgrid.label], errors.min(axis=1)
         lost = pd.DataFrame({"to": errors.idxmin(axis=1), "ours": ours, "theirs": least})[ours > least]
         for epsilon, cases in lost.reset_index().groupby("epsilon"):
-            losses = (f"{c.size} to {c.to} ({c.ours:.3g} against {c.theirs:.3g})" for c in cases.itertuples())
+            losses = (f"{c.size} to {c.to} ({_apart(c.ours, c.theirs)})" for c in cases.itertuples())
             said.append(f"At ε = {epsilon:g}, Veilgrid loses {', '.join(losses)}.")
         if lost.empty:
             said.append("Veilgrid loses to none of them at any query size.")
     return said
+
+
+def _apart(ours: Any, theirs: Any) -> str:
+    """With enough digits to tell the two apart."""
+    digits = next((n for n in range(3, 17) if f"{ours:.{n}g}" != f"{theirs:.{n}g}"), 17)
+    ours, theirs = (
+        f"{float(f'{error:.{digits}g}'):,.17g}" if error >= 10**digits else f"{error:.{digits}g}"
+        for error in (ours, theirs)
+    )
+    return f"{ours} against {theirs}"
 
 
 def _listed(epsilons: pd.Index) -> str:
@@ -83,6 +100,17 @@ def epsilon_needed(summary: pd.DataFrame, target: float, metric: str = "relative
     curves = summary[summary.metric == metric].groupby([*_ENTRANT, "size"], sort=False)
     rows = [(*key, _crossing(curve.sort_values("epsilon"), target)) for key, curve in curves]
     return pd.DataFrame(rows, columns=[*_ENTRANT, "size", "epsilon"])
+
+
+def least_needy(needed: pd.DataFrame) -> list[str]:
+    """The private methods that meet the target for the most sizes, with the least geometric mean epsilon.
+
+    There are none if all do alike.
+    """
+    logs = needed[needed.private].set_index("label").epsilon.apply(np.log).groupby("label", sort=False)
+    ranks = {str(label): (-own.count(), own.sum()) for label, own in logs}
+    best = [label for label, rank in ranks.items() if rank == min(ranks.values())]
+    return best if len(best) < len(ranks) else []
 
 
 def _crossing(curve: pd.DataFrame, target: float) -> float:

@@ -99,9 +99,13 @@ class Analysis:
         return periods_around(self.shown.period, len(self.simulation.dataset.periods))
 
     def _draws(self, epsilon: float, count: int) -> list[Trial]:
-        draws = range(self.shown.draw, self.shown.draw + count)
         protection = self.shown.protection.at(epsilon)
-        return [Trial(name, self.shown.period, protection, draw) for draw in draws for name in self.methods]
+        trials = (
+            Trial(name, self.shown.period, protection, draw)
+            for name in self.methods
+            for draw in self.simulation.draws(self.shown, name, epsilon, count)
+        )
+        return sorted(trials, key=lambda trial: trial.draw)
 
     def _estimates(self, method: str, epsilon: float, count: int) -> Floats:
         """Those worked out so far. Draws are worked out in order."""
@@ -128,13 +132,13 @@ def all_answers(
         if not place.outside:
             row["true"] = Analysis(simulation, shown, place).truth()
             _, row["low"], row["high"] = simulation.answer(shown, place)
-            row |= {trial.method: simulation.answer(trial, place).estimate for trial in trials}
+            row |= {trial.method: round(simulation.answer(trial, place).estimate) for trial in trials}
         rows.append(row)
     others = [name for name in methods if name != shown.method]
     table = pd.DataFrame(rows, columns=["name", "true", shown.method, "low", "high", *others, "note"])
     return table.astype({"true": "Int64"}).assign(
         epsilon=shown.epsilon,
-        unit=shown.protection.unit,
+        unit=shown.protection.unit + ", in all" * shown.protection.in_all,
         model=simulation.forecaster,
         history_epsilon=learnt.epsilon if learnt else None,
         **simulation.dataset.subject(range(shown.period, shown.period + 1)).columns(),

@@ -13,6 +13,7 @@ from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading import Source
 from veilgrid.core.reading.counts import Counts, Points
 from veilgrid.core.space.grid import Grid
+from veilgrid.core.space.workload import QUERY_SIDES
 from veilgrid.core.time.periods import Periods
 from veilgrid.core.viewing.views import Scale
 from veilgrid.core.wording import counted
@@ -44,7 +45,11 @@ class Dataset:
         points = source.points(grid, periods)
         if not len(points):
             raise VeilgridError("No row lies in this area and span. Move the area, or change the span.")
-        counts = source.count(grid, periods, protection.max_per_period) if protection else points.counts()
+        counts = (
+            source.count(grid, periods, protection.max_per_period)
+            if protection and protection.max_per_period
+            else points.counts()
+        )
         return cls(points, counts, name)
 
     @property
@@ -75,7 +80,13 @@ class Dataset:
     def opening_period(self, protection: Protection) -> int:
         """A busy period soon after the warm-up or, in a shorter span, near its end."""
         busy = np.flatnonzero(self.volume >= np.quantile(self.volume[self.volume > 0], 0.9) / 2)
-        warm = busy[busy >= _WELL_PAST * warm_up(protection.scale, self.periods.hours)]
+        busy = (
+            busy[:-1] if len(busy) > 1 and busy[-1] == self.points.period[-1] else busy
+        )  # may be part-filled
+        warm = busy[
+            busy
+            >= _WELL_PAST * warm_up((protection.max_per_period or 1) / protection.epsilon, self.periods.hours)
+        ]
         candidates = warm[:_OPENING_CHOICES] if len(warm) else busy[-_OPENING_CHOICES:]
         return int(candidates[self.volume[candidates].argmax()])
 
@@ -92,11 +103,21 @@ class Subject(NamedTuple):
     periods: Periods | None
 
     def __str__(self) -> str:
-        where = f"{self.name} in {','.join(f'{edge:.8g}' for edge in self.grid.bounds)}"
+        grid = self.grid
+        lat, lon = (grid.south + grid.north) / 2, (grid.west + grid.width / 2 + 180) % 360 - 180
+        centre = f"{abs(lat):.3f}° {'NS'[int(lat < 0)]}, {abs(lon):.3f}° {'EW'[int(lon < 0)]}"
+        where = f"{self.name} in {self._area(1)} around {centre}"
         if self.periods is None:
             return where
         span = f"{self.periods.start:%Y-%m-%d %H:%M} to {self.periods.end:%Y-%m-%d %H:%M}"
         return f"{where}, {span} ({counted(len(self.periods), 'period')})"
+
+    def sizes(self) -> dict[str, str]:
+        """Each query size's name, with its area."""
+        return {size: f"{size} ({self._area(share)})" for size, share in QUERY_SIDES.items()}
+
+    def _area(self, share: float) -> str:
+        return f"{float(f'{self.grid.cell_km2 * (self.grid.side * share) ** 2:.2g}'):,.10g} km²"
 
     def columns(self) -> dict[str, Any]:
         where = {

@@ -34,6 +34,18 @@ CHOICES = {
         name: method.label for name, method in METHODS.items() if method.family() != Veilgrid.name
     },
 }
+_FORECAST_VIEWS = ("forecast", "predicted", "differ")
+_SPARSE = 0.01  # of the cells
+
+
+def choices(simulation: Simulation) -> dict[str, dict[str, str]]:
+    """Those of `CHOICES` that it can show."""
+    lacking = {*METHODS} - {*simulation.methods, *_FORECAST_VIEWS}
+    lacking |= set() if simulation.forecasts else {*_FORECAST_VIEWS}
+    return {
+        group: {key: title for key, title in views.items() if key not in lacking}
+        for group, views in CHOICES.items()
+    }
 
 
 def panel(simulation: Simulation, key: str, trial: Trial) -> Panel:
@@ -51,7 +63,7 @@ def panel(simulation: Simulation, key: str, trial: Trial) -> Panel:
         )
     if key == "merged":
         return merged_panel(scale, truth)
-    if key in ("forecast", "predicted", "differ"):
+    if key in _FORECAST_VIEWS:
         return _forecast_panel(simulation, key, trial, truth)
     method = METHODS.get(key, Veilgrid)
     release = simulation.release(trial._replace(method=method.name))
@@ -61,7 +73,7 @@ def panel(simulation: Simulation, key: str, trial: Trial) -> Panel:
         return Panel(
             key,
             view,
-            "What the public would see: forecast and noisy counts combined",
+            f"What the public would see: {_basis(simulation, trial)}",
             *privacy_badge(Veilgrid),
         )
     if key == "error":
@@ -70,8 +82,9 @@ def panel(simulation: Simulation, key: str, trial: Trial) -> Panel:
     if len(partition) == truth.size:
         view = scale.cells(release.density, "Noisy count")
     else:
-        view = scale.regions(partition, release.noisy, "Noisy count", {})
+        view = scale.regions(partition, release.pool.factor * release.noisy, "Noisy count", {})
     note = f"{counted(len(partition), 'region')}, each counted with noise"
+    note += ", and scaled up to all rows" * (release.pool.factor > 1)
     if method.learns_exact_counts and not simulation.settled(trial._replace(method=key)):
         note = "Its network is still training, so this has no history yet"
     return Panel(key, view, note, *privacy_badge(method))
@@ -84,7 +97,10 @@ def overview_panel(source: Source, found: Inspection, grid: Grid) -> Panel:
         first, last = (time.tz_localize(None).normalize() for time in (found.start, found.end))
         always = Periods.single(first - pd.Timedelta(days=1), last + pd.Timedelta(days=2))
     rows = source.count(grid, always).raster(0)
-    return Panel("overview", Scale.fitting(rows, grid.cell_km2).cells(rows, "Rows"), "", RAW_BADGE, True)
+    scale, is_sparse = Scale.fitting(rows, grid.cell_km2), (rows > 0).mean() < _SPARSE
+    return Panel(
+        "overview", scale.smoothed(rows) if is_sparse else scale.cells(rows, "Rows"), "", RAW_BADGE, True
+    )
 
 
 def privacy_badge(method: type[Method]) -> tuple[str, bool]:
@@ -115,6 +131,12 @@ def merged_panel(scale: Scale, truth: Ints) -> Panel:
 def difference_panel(truth: Ints, predicted: Partition) -> Panel:
     note = "Where the predicted regions are smaller or larger than the merged ones"
     return Panel("differ", difference(_merged(truth), predicted), note, RAW_BADGE, True)
+
+
+def _basis(simulation: Simulation, trial: Trial) -> str:
+    if not simulation.settled(trial):
+        return "a rough stand-in, until the work below is done"
+    return f"{'forecast' if simulation.forecasts else 'survey'} and noisy counts combined"
 
 
 def _forecast_panel(simulation: Simulation, key: str, trial: Trial, truth: Ints) -> Panel:

@@ -8,6 +8,7 @@ import shapely
 from veilgrid.core.answers.moments import median_count
 from veilgrid.core.answers.places import Boxes
 from veilgrid.core.arrays import Ints
+from veilgrid.core.evaluation.sample import rows_of
 from veilgrid.core.methods.release import Release
 from veilgrid.core.reading.counts import Points
 from veilgrid.core.viewing.laid_shape import LaidShape
@@ -23,9 +24,7 @@ class Answer(NamedTuple):
 
 def true_counts(place: LaidShape, points: Points, periods: range) -> Ints:
     """From the exact points, not the cells. A rectangle holds its west and south edges."""
-    part = slice(
-        *np.searchsorted(points.period, np.array([periods.start, periods.stop], points.period.dtype))
-    )
+    part = rows_of(points, periods)
     x, y = points.x[part], points.y[part]
     if isinstance(place.laid, Boxes):
         x0, y0, x1, y1 = place.laid.boxes[0]
@@ -38,7 +37,7 @@ def true_counts(place: LaidShape, points: Points, periods: range) -> Ints:
 
 def answer_for(place: LaidShape, release: Release, interval: bool = True) -> Answer:
     if release.belief and interval:
-        return Answer(*(float(values[0]) for values in place.laid.moments(release.belief).answers()))
+        return Answer(*(float(values[0]) for values in release.answers(place.laid)))
     if isinstance(place.laid, Boxes):
         return Answer(float(release.estimate(place.laid.boxes)[0]))
     total = np.array(np.vdot(place.cover, release.density))

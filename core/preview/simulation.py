@@ -2,12 +2,13 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from veilgrid.core.estimation.forecast import Forecast
 from veilgrid.core.evaluation.releases import redraw, setting_of, simulate
+from veilgrid.core.evaluation.simulated_run import SimulatedRun
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.base import CreateMethod
 from veilgrid.core.methods.release import Release
@@ -38,27 +39,45 @@ class Trial(NamedTuple):
         return self.protection.epsilon
 
 
-_Releases = Callable[[Trial, LearntForecast | None], Release]
+Learnt = LearntForecast | SimulatedRun | None
+_Releases = Callable[[Trial, Learnt], Release]
 
 
 class Simulation:
-    """No result rests on history learnt at a larger ε than its own. `forecaster` is Veilgrid's."""
+    """No result rests on history learnt at a larger ε than its own. `forecaster` is Veilgrid's.
+
+    Periods are released one by one, as a live feed's are.
+    """
+
+    methods = tuple(METHODS)
+    forecasts = True  # whether `predicted` can be asked
 
     def __init__(self, dataset: Dataset, create: CreateMethod, forecaster: str) -> None:
         self.dataset, self.forecaster = dataset, forecaster
         self._setting = setting_of(dataset.counts)
         self._create = lambda name: create(name, self._setting, {Veilgrid.name: forecaster}.get(name))
-        self.ladder = Ladder(self._create, dataset.counts)
-        self._answers: dict[tuple[Trial, LearntForecast | None, LaidShape], tuple[Answer, bool]] = {}
+        self._answers: dict[tuple[Trial, Learnt, LaidShape], tuple[Answer, bool]] = {}
         self._prepared = lru_cache(3 * len(METHODS))(self._prepare)
         # Two caches, so that the many draws of an analysis never push out the releases on show.
         self._recent: _Releases = lru_cache(2 * len(METHODS))(lambda *key: self._release(self._recent, *key))
         self._passing: _Releases = lru_cache(len(METHODS))(lambda *key: self._release(self._passing, *key))
 
+    @cached_property
+    def ladder(self) -> Ladder:
+        return Ladder(self._create, self.dataset.counts)
+
+    def follow(self, shown: Trial, methods: Iterable[str]) -> None:
+        """Says what is on show, and so what to work out next."""
+        self.ladder.follow(shown.period, shown.protection, methods)
+
+    def draws(self, shown: Trial, method: str, epsilon: float, count: int) -> range:
+        """The draws to judge a method by, if `count` are wanted."""
+        return range(shown.draw, shown.draw + count)
+
     def stop(self) -> None:
         self.ladder.stop()
 
-    def learnt(self, trial: Trial) -> LearntForecast | None:
+    def learnt(self, trial: Trial) -> Learnt:
         """The forecast that the trial would use now. It is None for one with no history, or no forecaster."""
         return self.ladder.learnt(METHODS[trial.method], trial.period, trial.protection)
 
@@ -114,7 +133,7 @@ class Simulation:
                 time.sleep(0.2)
                 task.report(done / len(trials))
 
-    def _release(self, cached: _Releases, trial: Trial, learnt: LearntForecast | None) -> Release:
+    def _release(self, cached: _Releases, trial: Trial, learnt: Learnt) -> Release:
         method = METHODS[trial.method]
         prepared = (
             self._prepared(method.family(), trial.period, trial.protection, learnt) if method.learns else None

@@ -62,6 +62,7 @@ def test_the_target_keeps_its_unit_and_results_go_with_their_data(app, visit):
     asked = user.page.get_by_text("to be off by 5000 rows")
     expect(asked).to_be_visible()
     expect(user.page.get_by_role("row", name="UG").get_by_text("0.01 or less")).to_have_count(6)
+    expect(user.page.get_by_text("even 0 is near enough")).to_have_count(6)
     user.tab("Error by ε")
     expect(user.page.get_by_text("Which method answers best")).to_be_visible()
     user.tab("Which ε do I need?")
@@ -72,3 +73,16 @@ def test_the_target_keeps_its_unit_and_results_go_with_their_data(app, visit):
     expect(user.page.locator(".vg-figure")).to_contain_text("8periods")
     user.go("Compare")
     expect(user.page.get_by_text("Say how accurate")).to_be_visible()
+
+
+def test_a_person_is_compared_with_both_rivals_over_spans(app, visit):
+    user = visit(f"{app}/compare")
+    user.choose("Protect", "Protect each person, by the ids in user")
+    expect(user.page.get_by_text("A person's total ε")).to_be_visible()
+    choose_methods(user, "Veilgrid")
+    user.tab("Error by span")
+    user.idle()
+    user.press("Run the comparison")
+    expect(user.page.get_by_text("at ε = 2, 7 in all, for each person")).to_be_visible()
+    expect(user.page.get_by_role("columnheader", name="Marginals")).to_be_visible()
+    expect(user.page.get_by_role("row", name="everything")).to_have_count(2)

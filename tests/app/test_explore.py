@@ -60,6 +60,17 @@ def test_explore_answers_a_dragged_rectangle_at_the_epsilon_of_the_slider(app, v
     expect_figure(user, 0, count_in(drawn, in_period_shown(user, trips)))
 
 
+def test_the_other_shapes_stay_listed_when_one_is_deleted(app, visit):
+    user = visit(app)
+    user.settle()
+    for number, corner in ((1, 0.3), (2, 0.55)):
+        user.draw((corner, corner), (corner + 0.15, corner + 0.15))
+        expect(user.field("Name")).to_have_value(f"Rectangle {number}")
+    user.press("Delete")
+    expect(user.page.get_by_text("Click a shape")).to_be_visible()
+    expect(user.page.locator(".vg-shapes tr:has(td)")).to_have_count(1)
+
+
 def test_the_public_map_loses_its_detail_as_epsilon_falls(app, visit):
     user = visit(app)
 
@@ -88,6 +99,10 @@ def test_the_demo_paints_every_view_and_plays_when_started_by_streamlit(visit, f
         assert (pixels[..., 0] - pixels[..., 1] > 50).mean() > 0.05  # the scale's reds and purples
         user.page.mouse.move(*user.at(0.6, 0.4))
         expect(user.page.get_by_role("tooltip").last).to_contain_text("Estimate")
+        expect(user.page.get_by_text("at a total ε = 0.5 a person, as Publish would")).to_be_visible()
+        user.choose("Protect", "Protect each row")
+        expect(user.page.get_by_text("As a live feed")).to_be_visible()
+        user.settle()
         right = user.page.get_by_role("group", name="Right map")
         for view in ("merged", "predicted", "noisy"):
             right.get_by_role("button", name=view).click()

@@ -44,4 +44,4 @@ def test_after_training_all_the_model_in_the_box_is_the_one_used(app, visit):
     user.press("Use Seasonal average in")
     expect(user.page.get_by_text("Publish use Seasonal average")).to_be_visible()
     user.go("Explore")
-    expect(user.page.get_by_text("Seasonal average. The forecast learnt")).to_be_visible()
+    expect(user.page.get_by_text("with Seasonal average. The forecast learnt")).to_be_visible()

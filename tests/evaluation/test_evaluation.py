@@ -160,6 +160,12 @@ def test_the_verdict_names_the_best_private_method_and_each_loss():
     ]
 
 
+def test_a_narrow_loss_is_given_with_the_digits_that_show_it():
+    rows = marks([("Veilgrid", 1, "q6", "none", 0, 0.02534, 1), ("AG", 1, "q6", "none", 0, 0.02531, 1)])
+    said = evaluation.verdict(evaluation.summarise(rows), "relative", {"q6": "q6 (90 km²)"})
+    assert said[1] == "At ε = 1, Veilgrid loses q6 (90 km²) to AG (0.02534 against 0.02531)."
+
+
 def test_markup_in_a_files_name_stays_text_in_the_charts(points):
     assert "<!--<script>" not in report(compare(points, ["ug"], [ONE]), "<!--<script>.csv")
 
@@ -218,7 +224,7 @@ def test_the_command_needs_only_a_file_and_writes_charts_that_open_offline(run, 
     assert "paper (not private)" in result.stdout
     assert "The best private method by relative error is" in result.stdout
     table = pd.read_csv(tmp_path / "out" / "errors.csv")
-    assert len(table) == 12 * 3 * 6 * 2
+    assert len(table) == 13 * 3 * 6 * 2
     about = table.set_index("method").loc["paper", ["data", "start", "model"]].iloc[0]
     assert about.tolist() == ["trips.csv", "2024-03-04T00:00:00+00:00", "st-lstm"]
     page = (tmp_path / "out" / "charts.html").read_text(encoding="utf-8")
@@ -231,6 +237,15 @@ def test_the_command_takes_a_file_with_no_time_and_finds_an_epsilon(run, tmp_pat
     assert result.exit_code == 0, result.output
     needed = pd.read_csv(tmp_path / "out" / "epsilon.csv").set_index("size").epsilon
     assert 0.01 <= needed["q6"] < needed["q4"] < 10
+
+
+def test_the_command_protects_a_person_in_all(run, tmp_path):
+    result = run("--person", "user", "--total-epsilon", "4", "--max-per-person", "3", "--repeats", "1")
+    assert result.exit_code == 0, result.output
+    assert "marginals" in result.stdout and "live" not in result.stdout
+    spans = pd.read_csv(tmp_path / "out" / "spans.csv")
+    assert spans.span.tolist() == ["a period", "a day", "all"]
+    assert set(spans.unit) == {"person, in all"}
 
 
 def test_the_command_applies_a_cap_on_people(run, tmp_path):
@@ -273,6 +288,9 @@ def test_the_command_fills_in_the_span(run, options, span):
         (["--bounds=10,10,11,11"], "No row lies in this area"),
         (["--epsilon", "0"], "Epsilon must be"),
         (["--person", "user"], "--max-per-period together"),
+        (["--total-epsilon", "2"], "Give --person and --total-epsilon"),
+        (["--person", "user", "--total-epsilon", "2", "--epsilon", "1"], "not both"),
+        (["--person", "user", "--total-epsilon", "2", "--method", "live"], "no method 'live'"),
         (["--period", "60"], "not a period"),
     ],
 )

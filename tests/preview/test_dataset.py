@@ -99,3 +99,10 @@ def test_the_opening_period_is_a_busy_one_soon_after_the_warm_up(epsilon):
 def test_there_is_room_to_draw_across_the_antimeridian():
     grid = Grid(179, -1, -179, 1, 16)
     assert surroundings(grid, grid).bounds == (178.5, -1.5, -178.5, 1.5)
+
+
+def test_explore_does_not_open_on_the_last_period_which_may_be_part_filled():
+    times = pd.to_datetime(["2024-03-04 08:10"] * 8 + ["2024-03-04 09:05"] * 9)
+    rows = pd.DataFrame({"time": times, "lon": 2.0, "lat": 48.0})
+    dataset = previews.read_dataset(open_source(rows), "rows", grid=16)
+    assert dataset.opening_period(Protection(epsilon=1)) == 8

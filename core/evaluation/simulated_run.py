@@ -1,0 +1,89 @@
+"""What one run of `publish` would give, with seeded noise and no store."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from veilgrid.core.answers.belief import Belief
+from veilgrid.core.answers.moments import Answers, Moments
+from veilgrid.core.answers.places import Boxes
+from veilgrid.core.answers.pool import Pool
+from veilgrid.core.arrays import Floats, Ints
+from veilgrid.core.estimation import survey
+from veilgrid.core.evaluation.sample import Sample, curators, noise_for
+from veilgrid.core.methods.base import Method
+from veilgrid.core.methods.release import Release
+from veilgrid.core.methods.surveying import release_together
+from veilgrid.core.methods.veilgrid import Veilgrid
+from veilgrid.core.privacy.measurements import Measurements
+from veilgrid.core.privacy.span_curator import SpanCurator
+from veilgrid.core.progress import Progress, no_progress
+from veilgrid.core.space.partition import Partition
+
+
+class _Period(NamedTuple):
+    regions: Ints
+    noisy: Ints
+    belief: bytes
+
+    @classmethod
+    def of(cls, measured: Measurements | None, belief: Belief | None) -> "_Period":
+        assert measured and belief
+        regions, noisy = measured.nodes[measured.final], measured.noisy[measured.final]
+        return cls(regions.astype(np.int32), noisy.astype(np.int32), belief.to_bytes())
+
+
+@dataclass(frozen=True)
+class _SampleCounts:
+    sample: Sample
+    fine_side: int
+
+    def raster(self, index: int) -> Ints:
+        return self.sample.raster(self.sample.periods[index : index + 1], self.sample.points.grid.side)
+
+    def summed(self) -> Ints:
+        return self.sample.raster(self.sample.periods, self.fine_side)
+
+
+class SimulatedRun:
+    """A new store's first run, through the sample's periods. `method` has no history."""
+
+    def __init__(
+        self, method: Method, sample: Sample, seed: int = 0, progress: Progress = no_progress
+    ) -> None:
+        assert isinstance(method, Veilgrid)
+        protection, periods, self._side = sample.protection, sample.periods, sample.points.grid.side
+        self.periods, self.epsilon, self.seed = periods, protection.epsilon, seed
+        counts = _SampleCounts(sample, survey.survey_side(self._side))
+        curator = SpanCurator(counts, protection, curators(noise_for("run", protection, seed)))
+        clock, texture = [sample.points.periods.clock(period) for period in periods], None
+        if method.takes_surveys and (protection.in_all or survey.is_worth_taking(len(periods), 0)):
+            run = release_together(method, curator, clock, [True] * len(clock), progress)
+            texture, released = run.texture, (_Period.of(*period) for period in run.periods)
+        else:
+            steps = (method.step(when, curator.next_period()) for when in clock)
+            released = (_Period.of(step.measurements, step.belief) for step in steps)
+        self.pool = Pool(len(periods), texture, sample.scale_up)
+        self._released: dict[int, _Period] = {}
+        for done, (period, release) in enumerate(zip(periods, released, strict=True), 1):
+            self._released[period] = release
+            progress("Estimating", done, len(periods))
+
+    def release(self, period: int) -> Release:
+        regions, noisy, _ = self._released[period]
+        partition = Partition.from_nodes(regions.astype(np.int64), self._side)
+        return Release(partition, noisy, belief=self._belief(period), pool=self.pool)
+
+    def answers(self, boxes: Floats, first: Ints, end: Ints, progress: Progress = no_progress) -> Answers:
+        """For each box, summed over the periods from its `first` up to its `end`."""
+        summed = Moments.zeros(len(boxes))
+        for done, period in enumerate(self.periods, 1):
+            if len(rows := np.flatnonzero((first <= period) & (period < end))):
+                summed[rows] += self._belief(period).box_moments(boxes[rows])
+            progress("Summing", done, len(self.periods))
+        surveyed = self.pool.surveyed(Boxes(self._side, boxes, np.zeros(len(boxes), bool)), None)
+        return self.pool.settle(summed, (end - first).astype(float), surveyed).answers()
+
+    def _belief(self, period: int) -> Belief:
+        return self.pool.textured(Belief.from_bytes(self._released[period].belief, self._side))
