@@ -52,7 +52,8 @@ def _person(session: Session) -> str | None:
     if session.choice.files:
         ids[FILE_AS_PERSON] = "None: each file is one person"
     key = f"person {session.choice.name}"
-    return st.selectbox(LABELS["person"], ids, None, ids.__getitem__, key=key, **KEPT)
+    previewed = list(ids).index(session.choice.person) if session.choice.person in ids else None
+    return st.selectbox(LABELS["person"], ids, previewed, ids.__getitem__, key=key, **KEPT)
 
 
 def _epsilon(session: Session, label: str) -> None:
