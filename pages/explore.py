@@ -120,7 +120,7 @@ def _about_the_feed(simulation: Simulation, shown: Trial, learnt: Learnt) -> str
 
 def _about_the_run(simulation: Simulation, shown: Trial, run: Learnt) -> str:
     periods = len(simulation.dataset.periods)
-    whole = f"run of {counted(periods, 'period')} at a total ε = {shown.epsilon:g} a person"
+    run_of, total = f"run of {counted(periods, 'period')}", f"at a total ε = {shown.epsilon:g} a person"
     if not isinstance(run, SimulatedRun):
         meanwhile = "this period is shown with no survey"
     elif len(run.periods) < periods:
@@ -130,5 +130,5 @@ def _about_the_run(simulation: Simulation, shown: Trial, run: Learnt) -> str:
     elif run.seed != shown.draw:
         meanwhile = "this is another draw"
     else:
-        return f"{FORECASTERS[simulation.forecaster].label}. One {whole}, as Publish would make it."
-    return f"Making the {whole}. Until then, {meanwhile}."
+        return f"{FORECASTERS[simulation.forecaster].label}. One {run_of} {total}, as Publish would make it."
+    return f"Learning {total}, in a {run_of}. Until then, {meanwhile}."

@@ -18,6 +18,8 @@ from veilgrid.core.preview.dataset import Dataset
 from veilgrid.core.preview.run_ladder import Job, RunLadder
 from veilgrid.core.preview.simulation import Simulation, Trial
 
+_STAND_IN_SHARE = 0.5  # of the budget: less than a survey leaves to the periods of a long run
+
 
 class _Shared:
     """What every simulation of one dataset can use, for as long as the dataset lasts."""
@@ -76,5 +78,6 @@ class RunSimulation(Simulation):
             self._prepared(method.name, trial.period, sample.protection, None) if method.learns else None
         )
         counts = sample.counts(range(trial.period, trial.period + 1))
-        release = redraw(method, prepared, counts, sample.protection, trial.period, trial.draw)
+        protection = sample.protection.part(_STAND_IN_SHARE if method is Veilgrid else 1)
+        release = redraw(method, prepared, counts, protection, trial.period, trial.draw)
         return replace(release, pool=Pool(len(sample.periods), None, sample.scale_up))
