@@ -1,4 +1,4 @@
-"""The learning runs, period by period as a live feed's are. Several tables read each, so each is made once."""
+"""The learning runs, as a live feed makes them. Several tables read each, so each is made once."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
