@@ -14,9 +14,9 @@ from veilgrid.core.space.sites import Sites
 
 # These size the intervals alone. docs/method.md says how they were set.
 _PERIOD_LOOSENESS = 0.055  # of a period's rows inside a leaf, about the texture
-_PERSISTENCE, _FADING_PERIODS = 0.13, 24  # the correlation of nearby periods' errors, and its reach
+_PERSISTENCE, _FADING_PERIODS = 0.15, 14  # the correlation of nearby periods' errors, and its reach
 _SURVEY_LOOSENESS = 4.5  # above 1, since the errors of the cells along a street or a lattice add up
-_SURVEY_DOUBT = 2.2  # the survey's prior is fitted, so its own variances are too small
+_SURVEY_DOUBT = 1.8  # the survey's prior is fitted, so its own variances are too small
 _SURVEY_BIAS = 1e-3  # of a sum, which no number of rows averages out
 _CLUMPING = 0.04  # the share of a person's dropped rows that falls in the place of any one of them
 

@@ -19,7 +19,8 @@ def choose_cap(curator: PeopleCurator) -> tuple[Protection, ScaleUp]:
     noisy, scale = curator.classes(_CLASSES_SHARE)
     # Most classes are empty. Below the fullest, one must stand clear of the noise; above it, the run of
     # classes ends at the first that is faint.
-    fullest, index = int(noisy.argmax()), np.arange(len(noisy))
+    index = np.arange(len(noisy))
+    fullest = int((noisy - 0.6 * scale * index).argmax())  # where all is noise, a low class does least harm
     top = int(index[(index > fullest) & (noisy < 2.5 * scale)].min(initial=index[-1]))
     people = np.where((index <= top) & ((index >= fullest) | (noisy > 3 * scale)), noisy.clip(0), 0)
     people[fullest] = max(people[fullest], 1)
@@ -35,7 +36,7 @@ def choose_cap(curator: PeopleCurator) -> tuple[Protection, ScaleUp]:
     kept, kept_scale = curator.rows_between(0, cap, share * _KEPT_SHARE)
     dropped, dropped_scale = curator.rows_between(cap, ceiling, share)
     # The few beyond the ceiling keep to places of their own, so only a part of their rows is added.
-    kept, dropped = max(kept, kept_scale, 1), max(dropped + unseen / 2, 0)
+    kept, dropped = max(kept, kept_scale, 1), max(dropped + unseen / 3, 0)
     variance = noise_variance(dropped_scale) + noise_variance(kept_scale) * (dropped / kept) ** 2 + unseen**2
     over = (rows - cap).clip(0)
     return curator.rest(cap), ScaleUp(
@@ -64,5 +65,7 @@ def _best_cap(rows: Floats, people: Floats, epsilon: float) -> int:
 
     The error is flat near its least, where about half of the rows are kept at an epsilon of 2.
     """
+    busiest = people[::-1].cumsum()[::-1] < 0.02 * people.sum()  # too few to raise the cap for
+    rows = rows.clip(max=rows[~busiest].max())
     kept = np.minimum(rows, _CAPS[:, None]) @ people / (rows @ people)
     return int(_CAPS[np.abs(kept - 1 / (1 + 1.5 / epsilon**0.5)).argmin()])

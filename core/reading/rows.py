@@ -47,7 +47,7 @@ class Problem(enum.IntEnum):
     INSIDE_IF_SWAPPED = 14, "outside the area, but inside it with longitude and latitude swapped"
     OUTSIDE_AREA = 15, "outside the area"
     OFF_THE_MAP = 16, "outside the boundary, in water or at no station"
-    OVER_CAP = 17, "over the person's cap for the period"
+    OVER_CAP = 17, "over the person's cap"
 
 
 # pyproj keeps state for each Python thread, and crashes on DuckDB's, whose state lasts for one call.

@@ -45,7 +45,9 @@ def describe_guarantee(parameters: Parameters, releases: Ints, caps: Sequence[in
         "Protected": _protected(protection),
         "Estimated": _estimated(protection),
         "Per period": cost(1, f"{unit} of {parameters.period}"),
-        "Per day": cost(touched, f"{someone} each of the {touched:,} periods that a day can touch{longer}"),
+        "Per day": cost(
+            touched, f"{someone} each of the {touched:,} periods that any 24 hours can touch{longer}"
+        ),
         "In all": cost(len(releases), f"{someone} every period released ({len(releases):,})"),
     }
 

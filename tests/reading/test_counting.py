@@ -56,7 +56,7 @@ def test_a_cap_holds_across_files_and_spellings_of_an_id(tmp_path):
     assert np.all(list(counts) <= expected(TRIPS, periods=days))
     assert counts.skipped == {
         "no id for the person": 2,
-        "over the person's cap for the period": 60 - kept.sum(),
+        "over the person's cap": 60 - kept.sum(),
     }
 
 
