@@ -1,6 +1,6 @@
 """What one run of `publish` would give, with seeded noise and no store."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,15 +23,13 @@ from veilgrid.core.space.partition import Partition
 
 
 class _Period(NamedTuple):
-    regions: Ints
-    noisy: Ints
+    measured: Measurements
     belief: bytes
 
     @classmethod
     def of(cls, measured: Measurements | None, belief: Belief | None) -> "_Period":
         assert measured and belief
-        regions, noisy = measured.nodes[measured.final], measured.noisy[measured.final]
-        return cls(regions.astype(np.int32), noisy.astype(np.int32), belief.to_bytes())
+        return cls(replace(measured, correction=None), belief.to_bytes())
 
 
 @dataclass(frozen=True)
@@ -71,9 +69,12 @@ class SimulatedRun:
             progress("Estimating", done, len(periods))
 
     def release(self, period: int) -> Release:
-        regions, noisy, _ = self._released[period]
-        partition = Partition.from_nodes(regions.astype(np.int64), self._side)
-        return Release(partition, noisy, belief=self._belief(period), pool=self.pool)
+        measured = self._released[period].measured
+        partition, noisy = (
+            Partition.from_nodes(measured.nodes[measured.final], self._side),
+            measured.noisy[measured.final],
+        )
+        return Release(partition, noisy, belief=self._belief(period), measurements=measured, pool=self.pool)
 
     def answers(self, boxes: Floats, first: Ints, end: Ints, progress: Progress = no_progress) -> Answers:
         """For each box, summed over the periods from its `first` up to its `end`."""

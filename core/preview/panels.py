@@ -41,7 +41,7 @@ _SPARSE = 0.01  # of the cells
 def choices(simulation: Simulation) -> dict[str, dict[str, str]]:
     """Those of `CHOICES` that it can show."""
     lacking = {*METHODS} - {*simulation.methods, *_FORECAST_VIEWS}
-    lacking |= set() if simulation.forecasts else {*_FORECAST_VIEWS}
+    lacking |= set() if simulation.forecasts else {"forecast"}
     return {
         group: {key: title for key, title in views.items() if key not in lacking}
         for group, views in CHOICES.items()
@@ -140,18 +140,26 @@ def _basis(simulation: Simulation, trial: Trial) -> str:
 
 
 def _forecast_panel(simulation: Simulation, key: str, trial: Trial, truth: Ints) -> Panel:
-    scale, (predicted, forecast) = simulation.dataset.scale, simulation.predicted(trial)
+    scale = simulation.dataset.scale
+    if simulation.forecasts:
+        predicted, forecast = simulation.predicted(trial)
+        density, name = forecast.density(), "Forecast"
+    else:  # a run keeps the regions that it planned, but not its forecasts
+        release = simulation.release(trial)
+        assert release.measurements
+        predicted = Partition.from_nodes(release.measurements.planned, len(truth))
+        density, name = release.density, "Estimate"
     if key == "differ":
         return difference_panel(truth, predicted)
     if key == "predicted":
-        view = scale.regions(predicted, predicted.totals(forecast.density()), "Forecast", {})
+        view = scale.regions(predicted, predicted.totals(density), name, {})
         return Panel(
             key,
             view,
             f"{counted(len(predicted), 'region')}, chosen from the forecast and ε alone",
             *privacy_badge(Veilgrid),
         )
-    view = scale.cells(forecast.density(), "Forecast")
+    view = scale.cells(density, name)
     return Panel(
         key, view, "Learnt from earlier releases, before any look at this period", *privacy_badge(Veilgrid)
     )

@@ -22,6 +22,11 @@ class Measurements:
     final: Bools
     correction: Floats | None = None
 
+    @property
+    def planned(self) -> Ints:
+        """The nodes that were chosen before any look. They tile the area."""
+        return self.nodes[~np.isin(self.nodes[:, None] >> np.arange(2, 22, 2), self.nodes).any(1)]
+
 
 def noise_variance(scale: Any) -> Any:
     """The variance of discrete Laplace noise, where P(k) is proportional to exp(-|k| / scale)."""

@@ -150,6 +150,7 @@ def test_explore_shows_a_person_the_whole_run_and_never_one_at_a_larger_epsilon(
     Task(analysis.work_on_curve).wait(120)
     errors = analysis.curve().pivot(index="method", columns="epsilon", values="error")
     assert (errors[0.01] > 3 * errors[10]).all()
+    assert "predicted" in choices(simulation)["The pipeline"]
     assert all(
         panel(simulation, key, shown).key == key for group in choices(simulation).values() for key in group
     )

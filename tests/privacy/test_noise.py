@@ -65,6 +65,7 @@ def test_every_cell_spends_exactly_the_budget_however_often_it_is_split():
     for (x0, y0, x1, y1), scale in zip(quadtree.boxes(taken.nodes, 16), taken.scale, strict=True):
         spent[y0:y1, x0:x1] += 1 / scale
     assert taken.nodes[~taken.final].tolist() == [4, 16, 64]
+    assert taken.planned.tolist() == QUARTERS.tolist()
     assert spent == pytest.approx(np.full((16, 16), 0.7))
 
 
