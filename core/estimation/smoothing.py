@@ -23,11 +23,13 @@ _LIKE_TIMES = ((2.5, "all"), (0.8, "all"), (1.5, "type"), (0.5, "type"), (1.5, "
 _HALF_LIVES = (72, 8, 1)  # in hours, or in periods where those are longer
 _SPREADS = np.array([0.01, 0.03, 0.08, 0.2, 0.5, 1.2], np.float32)  # of a relative correction
 _USUAL_LOOSENESS = 0.02
+_ODD_DAY, _DAY_DOUBT = 2.5, 10  # in deviations; and in variances of the day's factor
 
 
 class Smoother:
     def __init__(self, clock: Sequence[datetime], period_hours: float) -> None:
         hours, slot = np.unique(np.rint([6 * hour_of_week(when) for when in clock]), return_inverse=True)
+        self._day = np.unique([when.toordinal() for when in clock], return_inverse=True)[1]
         self._always: Kernel = lambda values: values.sum(0) - values
         self._like = [_by_slot(slot, likeness(hours / 6, hours / 6, *kind)) for kind in _LIKE_TIMES]
         self._near = [_fading(0.5 ** (min(period_hours, 1) / half_life)) for half_life in _HALF_LIVES]
@@ -39,8 +41,25 @@ class Smoother:
         # The daily rhythm and the trend are too large for one correction.
         for kernel in (self._always, self._like[0], self._like[0], self._near[0], *self._like, *self._near):
             expected *= _correction(kernel, observed, expected, _variance(expected, noise, 1), 1, group)
+        factor, doubt = self._odd_days(observed[:, 0], expected[:, 0], noise[:, 0])
+        expected *= factor[:, None]
         looseness = _looseness(observed - expected, noise + expected, expected**2, group)
-        return expected[:, 0], (expected + looseness * expected**2)[:, 0]
+        return expected[:, 0], (expected + looseness * expected**2)[:, 0] + doubt
+
+    def _odd_days(self, observed: Floats, expected: Floats, noise: Floats) -> tuple[Floats, Floats]:
+        """A factor that gives way to a day whose readings rule its expectation out, as a closure's do.
+
+        With it comes the variance that this adds to each period.
+        """
+        variance = _variance(expected, noise, 1)
+        pull, weight = (
+            np.bincount(self._day, expected / variance * term)[self._day] for term in (observed - expected, expected)
+        )
+        weight = weight + 1e-9
+        surprise = (pull**2 / weight / _ODD_DAY**2) ** 4
+        trust = surprise / (1 + surprise) * (np.bincount(self._day)[self._day] > 1)
+        # The day's periods all err together, which their sum's interval would not otherwise know.
+        return (1 + trust * pull / weight).clip(0.01), trust * expected**2 / weight * _DAY_DOUBT
 
     def shares(
         self, observed: Floats, noise: Floats, parent: Floats, usual: Floats, group: Ints

@@ -96,6 +96,16 @@ def test_a_crowd_stays_in_its_own_period(tmp_path, monkeypatch):
     assert series.drop(69).sum() < 20
 
 
+@pytest.mark.parametrize("epsilon", [0.2, 1])
+def test_a_day_with_no_rows_is_not_given_the_usual(tmp_path, monkeypatch, epsilon):
+    seed_the_noise(monkeypatch)
+    rows = city()[city().time.dt.day != 7]
+    store = publish(tmp_path / "store", rows, "2024-03-12", epsilon=epsilon).store
+    closed = veilgrid.query(store, start="2024-03-07", end="2024-03-08").iloc[0]
+    assert closed.estimate < 0.02 * len(rows) / 7
+    assert closed.low < 0.005 * len(rows) / 7
+
+
 def test_a_real_rise_shows_in_the_default_answer(tmp_path, monkeypatch):
     seed_the_noise(monkeypatch)
     rows, centre = demo_city(days=4, points_per_hour=400), (-30.02, 44.99, -29.98, 45.02)
