@@ -86,12 +86,12 @@ class Draft:
 
 class Session:
     def __init__(self) -> None:
-        self.epsilon = 0.5
         self.draw = 0
         self.forecaster: str | None = None
         self.map = MapState(["truth", "estimate"])
         self.uploads: dict[str, Uploads] = defaultdict(Uploads)
         self.open(Choice(tuple(given_paths()) if is_holder() else ()))
+        self.epsilon = 2.0 if self.choice.person else 0.5  # a total for the span, or a period's
 
     def open(self, choice: Choice) -> None:
         self.choice, self.draft = choice if choice.files else replace(choice, person=_DEMO_IDS), Draft()

@@ -33,8 +33,13 @@ def predict_regions(forecast: Forecast, scale: float, period_hours: float) -> In
     )
 
 
-def surveyed_regions(forecast: Forecast, scale: float) -> Ints:
-    """After a survey, nothing needs teaching."""
+def surveyed_regions(forecast: Forecast, scale: float, sampled: bool) -> Ints:
+    """After a survey, nothing needs teaching.
+
+    A period of `sampled` rows says less about itself than about the rhythm of like hours, which finer
+    regions show better.
+    """
+    scale /= 1.7 if sampled else 1
     helps = _helps_now(forecast, forecast.mean[forecast.tree.inner], scale)
     # A crowd is located at less cost from a quarter of the area than from all of it.
     return _leaves(forecast, helps | (forecast.splits == 1))

@@ -53,7 +53,8 @@ class Smoother:
         """
         variance = _variance(expected, noise, 1)
         pull, weight = (
-            np.bincount(self._day, expected / variance * term)[self._day] for term in (observed - expected, expected)
+            np.bincount(self._day, expected / variance * term)[self._day]
+            for term in (observed - expected, expected)
         )
         weight = weight + 1e-9
         surprise = (pull**2 / weight / _ODD_DAY**2) ** 4

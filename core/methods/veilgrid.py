@@ -72,9 +72,8 @@ class Veilgrid(Method):
         self.forecaster.smallest_split = max(usual, 0.15 * scale)
         forecast = self.prepare(when)
         self.forecaster.smallest_split = usual
-        measurements = self._lookout(forecast, planning.surveyed_regions(forecast, scale), scale).measure(
-            curator
-        )
+        regions = planning.surveyed_regions(forecast, scale, sampled=curator.protection.in_all)
+        measurements = self._lookout(forecast, regions, scale).measure(curator)
         evidence = Posterior(forecast, measurements, self.support).evidence()
         if learn:
             self.forecaster.learn(when, evidence)

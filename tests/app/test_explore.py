@@ -99,7 +99,7 @@ def test_the_demo_paints_every_view_and_plays_when_started_by_streamlit(visit, f
         assert (pixels[..., 0] - pixels[..., 1] > 50).mean() > 0.05  # the scale's reds and purples
         user.page.mouse.move(*user.at(0.6, 0.4))
         expect(user.page.get_by_role("tooltip").last).to_contain_text("Estimate")
-        expect(user.page.get_by_text("at a total ε = 0.5 a person, as Publish would")).to_be_visible()
+        expect(user.page.get_by_text("at a total ε = 2 a person, as Publish would")).to_be_visible()
         user.choose("Protect", "Protect each row")
         expect(user.page.get_by_text("As a live feed")).to_be_visible()
         user.settle()
