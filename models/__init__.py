@@ -10,14 +10,15 @@ from veilgrid.core.estimation.forecast import Forecaster, Setting
 class Entry(NamedTuple):
     label: str
     path: str
+    pretrained: bool = False  # on synthetic cities
 
 
 FORECASTERS = {
-    "tree": Entry("Tree network", "tree_forecaster:TreeForecaster"),
-    "st-lstm": Entry("ST-LSTM", "sequence_forecaster:STLSTMForecaster"),
-    "convlstm": Entry("ConvLSTM", "sequence_forecaster:ConvLSTMForecaster"),
-    "cnn": Entry("CNN", "sequence_forecaster:CNNForecaster"),
-    "fc-lstm": Entry("FC-LSTM", "sequence_forecaster:FCLSTMForecaster"),
+    "tree": Entry("Tree network", "tree_forecaster:TreeForecaster", pretrained=True),
+    "st-lstm": Entry("ST-LSTM", "sequence_forecaster:STLSTMForecaster", pretrained=True),
+    "convlstm": Entry("ConvLSTM", "sequence_forecaster:ConvLSTMForecaster", pretrained=True),
+    "cnn": Entry("CNN", "sequence_forecaster:CNNForecaster", pretrained=True),
+    "fc-lstm": Entry("FC-LSTM", "sequence_forecaster:FCLSTMForecaster", pretrained=True),
     "seasonal": Entry("Seasonal average", "seasonal:SeasonalForecaster"),
     "last": Entry("Same as last period", "last_period:LastPeriodForecaster"),
 }

@@ -16,6 +16,7 @@ from veilgrid.core.evaluation.errors import errors_by_size
 from veilgrid.core.evaluation.protocol import METRICS, Protocol
 from veilgrid.core.evaluation.releases import setting_of, simulate
 from veilgrid.core.methods.base import CreateMethod
+from veilgrid.core.methods.release import Release
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.progress import Progress, no_progress
 from veilgrid.core.reading.counts import Counts, Points
@@ -60,11 +61,9 @@ def train(
         seconds = time.thread_time() - began
         forecast, raster, scores = release.prepared, counts.raster(period), None
         if period in scored:
-            (queries,) = replace(protocol, repeats=1).query_sets(points, period)
-            errors = pd.DataFrame(errors_by_size(release, queries)).query("rounding == 'median'")
-            scores = _partition_scores(forecast, raster) | {name: errors[name].mean() for name in METRICS}
+            scores = period_scores(release, forecast, points, raster, period, protocol)
         loss = getattr(learner.forecaster, "loss", None)
-        yield TrainedPeriod(period, forecast, _deviance(forecast, raster), loss, seconds, scores)
+        yield TrainedPeriod(period, forecast, deviance(forecast, raster), loss, seconds, scores)
         progress(f"Training {forecaster}", done, len(used))
 
 
@@ -90,6 +89,15 @@ def compare_forecasters(
     return pd.DataFrame(scores).T.reset_index(names="forecaster")
 
 
+def period_scores(
+    release: Release, forecast: Forecast, points: Points, counts: Ints, period: int, protocol: Protocol
+) -> dict[str, float]:
+    """One period's part of `mean_scores`. `counts` is its raster."""
+    (queries,) = replace(protocol, repeats=1).query_sets(points, period)
+    errors = pd.DataFrame(errors_by_size(release, queries)).query("rounding == 'median'")
+    return _partition_scores(forecast, counts) | {name: errors[name].mean() for name in METRICS}
+
+
 def _partition_scores(forecast: Forecast, counts: Ints) -> dict[str, float]:
     predicted, actual = merging.predicted_leaves(forecast), merging.merge(counts)
     difference = merging.encode(predicted, len(counts)) - merging.encode(actual, len(counts))
@@ -99,7 +107,8 @@ def _partition_scores(forecast: Forecast, counts: Ints) -> dict[str, float]:
     }
 
 
-def _deviance(forecast: Forecast, counts: Ints) -> float:
+def deviance(forecast: Forecast, counts: Ints) -> float:
+    """The mean Poisson deviance of the expected counts, on 32 by 32 regions."""
     first = 4 ** min(_DEVIANCE_LEVEL, quadtree.depth_of(len(counts)))
     expected, seen = (
         quadtree.node_sums(raster)[first : 2 * first] for raster in (forecast.density(), counts)
