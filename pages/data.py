@@ -188,7 +188,7 @@ def _summary(session: Session, found: Inspection) -> None:
     if untimely:
         say(_why_outside_the_span(dataset, found, untimely), "info")
     if len(periods) > 1:
-        st.altair_chart(charts.volume(periods.starts, dataset.volume), height=150, width="stretch")
+        st.altair_chart(charts.volume(periods.edges, dataset.volume), height=150, width="stretch")
 
 
 def _why_outside_the_span(dataset: Dataset, found: Inspection, rows: int) -> str:

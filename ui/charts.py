@@ -1,58 +1,129 @@
 """The app's own charts. Altair is slow to import, so each loads it when first drawn."""
 
-from datetime import datetime
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
 
 OURS, MUTED = "#14aaa0", "#8a8a9a"
 POWERS = [0, *(10**power for power in range(7))]
+SHAPE_COLOURS = [OURS, "#e08a00", "#5b8def", "#d1499b", "#7a9e1e", "#9a6fd6"]
 _TICK = "utcFormat(datum.value, utchours(datum.value) || utcminutes(datum.value) ? '%a %H:%M' : '%a %-d %b')"
-_CLOCK = "%a %-d %b %H:%M"
+_CLOCK = "%a %-d %b %Y %H:%M"
+_TRUTH = "True count"
 
 
-def volume(starts: pd.DatetimeIndex, rows: Any) -> Any:
+def volume(edges: pd.DatetimeIndex, rows: Any) -> Any:
+    """`edges` are the periods' starts, and then the last one's end."""
     import altair as alt
 
-    table = pd.DataFrame({"time": _on_the_clock(starts), "rows": rows})
-    chart = alt.Chart(table).mark_area(color=OURS, opacity=0.7, interpolate="step")
+    table = pd.DataFrame({"time": _on_the_clock(edges), "rows": [*rows, rows[-1]]})
+    chart = alt.Chart(table).mark_area(color=OURS, opacity=0.7, interpolate="step-after")
     return chart.encode(_time_axis(), alt.Y("rows:Q", title="Rows a period"))
 
 
-def count_over_time(series: pd.DataFrame, now: datetime) -> Any:
-    """From time, estimate, low and high, with the true count if there is one.
+def count_over_time(series: pd.DataFrame, shown: pd.DatetimeIndex | None = None) -> Any:
+    """From a `series_table`, with the true count if it has one. `shown` is a start and an end to shade.
 
-    No line joins periods that differ in `stretch`, if that is given.
+    No line joins times that differ in `stretch`.
     """
     import altair as alt
 
-    names = {"truth": "True count", "estimate": "Estimate"}
-    lines = [name for column, name in names.items() if column in series]
-    table = series.assign(time=_on_the_clock(series.time)).rename(columns=names)
-    table["stretch"] = series.get("stretch", 0)
-    table["alone"] = ~table.stretch.duplicated(keep=False)
+    table = series.assign(time=_on_the_clock(series.time)).drop(columns="end", errors="ignore")
+    table["alone"] = ~table.duplicated(["name", "stretch"], keep=False)
     base = alt.Chart(table).encode(_time_axis(), detail="stretch:N")
-    alone = base.transform_filter("datum.alone")  # a line needs two periods
-    colour = (
-        alt.Color("line:N", title=None)
-        .scale(domain=lines, range=[MUTED, OURS][-len(lines) :])
-        .legend(orient="top")
+    alone = base.transform_filter("datum.alone").encode(color=_colour(table))  # a line needs two times
+    when = alt.Tooltip("utcyearmonthdatehoursminutes(time):T", title="from", format=_CLOCK)
+    layers = [
+        *_with_intervals(base, table, [when], ",.0f"),
+        alone.mark_rule(opacity=0.25, strokeWidth=4).encode(y="low:Q", y2="high:Q"),
+        alone.mark_circle(opacity=1).encode(y="estimate:Q"),
+    ]
+    if shown is not None:
+        start, end = _on_the_clock(shown)
+        shading = alt.Chart(pd.DataFrame({"time": [start], "end": [end]}))
+        style = {"color": MUTED, "fillOpacity": 0.15, "stroke": MUTED, "strokeOpacity": 0.6, "clip": True}
+        layers.insert(0, shading.mark_rect(**style).encode(_time_axis(), x2="end:T"))
+    return alt.layer(*layers)
+
+
+def typical_day(table: pd.DataFrame) -> Any:
+    """From `insights.typical_day`. Each period's mean spans it. The weekend's lines are dashed."""
+    import altair as alt
+
+    # A step ends where the next begins, so each unbroken run of them needs one more point.
+    same = table[["name", "day"]].eq(table[["name", "day"]].shift()).all(axis=1)
+    table = table.assign(stretch=(~same | (table.hour - table.until.shift() > 1e-6)).cumsum())
+    last = table.drop_duplicates("stretch", keep="last")
+    table = pd.concat([table, last.assign(hour=last.until)])
+    hour = alt.X("hour:Q", title=None).scale(nice=False)
+    hour = hour.axis(values=list(range(0, 49, 6)), labelExpr="format(datum.value % 24, '02d') + ':00'")
+    base = alt.Chart(table).encode(hour, detail="stretch:N")
+    about = ["day:N", alt.Tooltip("hour:Q", format=".3~f"), alt.Tooltip("periods:Q", title="mean of")]
+    dash = alt.StrokeDash("day:N", title=None).scale(domain=["Weekday", "Weekend"], range=[[1, 0], [3, 2]])
+    layers = _with_intervals(base, table, about, ",.1f", "step-after", strokeDash=dash.legend(orient="bottom"))
+    return alt.layer(*layers)
+
+
+def change(table: pd.DataFrame) -> Any:
+    """A row for each name, with the change as `estimate`, between `low` and `high`."""
+    import altair as alt
+
+    base = alt.Chart(table).encode(
+        alt.Y("name:N", title=None, sort=None).axis(labelLimit=110),
+        tooltip=["name:N", *_numbers(table, ",.0f", "before", "after")],
     )
-    when = alt.Tooltip("utcyearmonthdatehoursminutes(time):T", title="period", format=_CLOCK)
-    return alt.layer(
-        base.mark_area(color=OURS, opacity=0.25).encode(alt.Y("low:Q", title=None), alt.Y2("high:Q")),
-        base.transform_fold([*lines], as_=["line", "count"])
-        .mark_line(strokeWidth=1.8)
-        .encode(y="count:Q", color=colour),
-        alone.mark_rule(color=OURS, opacity=0.25, strokeWidth=4).encode(y="low:Q", y2="high:Q"),
-        alone.mark_circle(color=OURS, opacity=1).encode(y="Estimate:Q"),
-        base.mark_rule(strokeWidth=6, opacity=0).encode(
-            tooltip=[when, *(f"{name}:Q" for name in [*lines, "low", "high"])]
+    x = alt.X("low:Q", title="Change, with its 90% interval").axis(tickCount=4)
+    layers = [
+        alt.Chart(pd.DataFrame({"low": [0]})).mark_rule(color=MUTED).encode(x),
+        base.mark_rule(color=OURS, opacity=0.35, strokeWidth=8).encode(x, x2="high:Q"),
+        base.mark_circle(color=OURS, opacity=1, size=50).encode(x="estimate:Q"),
+    ]
+    if "truth" in table:
+        layers.append(base.mark_tick(color=MUTED, thickness=2, size=14, opacity=1).encode(x="truth:Q"))
+    return alt.layer(*layers)
+
+
+def _with_intervals(
+    base: Any, table: pd.DataFrame, about: list[Any], digits: str, join: Any = "linear", **lines: Any
+) -> list[Any]:
+    """A line in a band for each name. The truth is drawn too, if there is only one name to draw it for."""
+    import altair as alt
+
+    coloured = base.encode(color=_colour(table))
+    width = 1.8 if len(table) < 400 else 1
+    layers = [
+        coloured.mark_area(opacity=0.25, interpolate=join).encode(alt.Y("low:Q", title=None), y2="high:Q"),
+        coloured.mark_line(strokeWidth=width, interpolate=join).encode(y="estimate:Q", **lines),
+        coloured.mark_circle(size=120, opacity=0).encode(
+            y="estimate:Q", tooltip=["name:N", *about, *_numbers(table, digits)]
         ),
-        alt.Chart(pd.DataFrame({"time": _on_the_clock([now])}))
-        .mark_rule(color=MUTED, strokeDash=[3, 3])
-        .encode(_time_axis()),
-    )
+    ]
+    if _TRUTH in _names(table):
+        truth = base.transform_calculate(name=repr(_TRUTH)).mark_line(strokeWidth=width, interpolate=join)
+        layers.insert(1, truth.encode(y="truth:Q", color=_colour(table), **lines))
+    return layers
+
+
+def _names(table: pd.DataFrame) -> dict[str, str]:
+    """The colour of each line."""
+    colours = dict(zip(table.name.unique(), cycle(SHAPE_COLOURS)))
+    return colours | ({_TRUTH: MUTED} if len(colours) == 1 and "truth" in table else {})
+
+
+def _colour(table: pd.DataFrame) -> Any:
+    import altair as alt
+
+    colours = _names(table)
+    colour = alt.Color("name:N", title=None).scale(domain=list(colours), range=list(colours.values()))
+    return colour.legend(orient="top", columns=3, labelLimit=85, symbolOpacity=1, columnPadding=6)
+
+
+def _numbers(table: pd.DataFrame, digits: str, *first: str) -> list[Any]:
+    import altair as alt
+
+    names = [name for name in (*first, "estimate", "low", "high", "truth") if name in table]
+    return [alt.Tooltip(f"{name}:Q", format=digits) for name in names]
 
 
 def _on_the_clock(times: Any) -> pd.DatetimeIndex:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections import deque
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, count
@@ -20,20 +21,29 @@ MAX_SHAPES = 500
 MAX_CORNERS = 200  # of a shape that is drawn or edited by hand
 _UNDO_STEPS = 50
 
+Named = Sequence[tuple[str, shapely.Geometry]]
+
 
 @dataclass(eq=False)
 class Shape:
-    """In degrees, with longitudes running on past 180 across the antimeridian."""
+    """In degrees, with longitudes running on past 180 across the antimeridian.
+
+    A `district` came from a file. A `fixed` one is the holder's, which no visitor can change.
+    A hot spot says which map it was `found` on.
+    """
 
     id: str
     name: str
     geometry: shapely.Geometry
+    district: bool = False
+    fixed: bool = False
+    found: str = ''
     _place: LaidShape | None = field(default=None, repr=False)
 
     def place(self, grid: Grid) -> LaidShape:
         """The same object for as long as the grid is, since answers are remembered by it."""
         if self._place is None or self._place.grid != grid:
-            self._place = LaidShape(grid, self.geometry)
+            self._place = LaidShape(grid, self.geometry, district=self.district)
         return self._place
 
     @cached_property
@@ -44,72 +54,99 @@ class Shape:
     def movable(self) -> bool:
         """Whether it could have been drawn: one outline, of few enough corners."""
         rings = shapely.get_rings(shapely.get_parts(self.geometry))
-        return len(rings) == 1 and len(rings[0].coords) <= MAX_CORNERS + 1
+        return not self.fixed and len(rings) == 1 and len(rings[0].coords) <= MAX_CORNERS + 1
 
     @cached_property
     def rings(self) -> list[list[list[float]]]:
         """Open outlines, with no more corners than a screen can show."""
         outline = self.geometry if self.movable else self.geometry.simplify(self.geometry.length / 1000)
         rings = shapely.get_rings(shapely.get_parts(outline))
-        return [shapely.get_coordinates(ring)[:-1].tolist() for ring in rings]
+        return [shapely.get_coordinates(ring)[:-1].round(6).tolist() for ring in rings]
 
 
 class Drawing:
-    """No two shapes have one name. What the user does can be undone, but not `add` or `clear`."""
+    """No two shapes have one name. What the user does can be undone, but not `add` or `clear`.
 
-    def __init__(self, most: int = MAX_SHAPES) -> None:
-        self._most = most
+    The `fixed` shapes are always there, and do not count towards the `most`.
+    """
+
+    def __init__(self, most: int = MAX_SHAPES, fixed: Sequence[Shape] = ()) -> None:
+        self._most, self._fixed = most, {shape.id: shape for shape in fixed}
         self.clear()
 
     def clear(self) -> None:
-        self.by_id: dict[str, Shape] = {}
+        self.by_id = dict(self._fixed)
         self.selected: Shape | None = None
         self._added = 0
         self._earlier: deque[tuple[dict[str, Shape], Shape | None]] = deque(maxlen=_UNDO_STEPS)
 
-    def add(self, geometry: shapely.Geometry, name: str = "") -> None:
+    @property
+    def districts(self) -> list[Shape]:
+        return [shape for shape in self.by_id.values() if shape.district]
+
+    @property
+    def drawn(self) -> list[Shape]:
+        """Those that come from the user's hand alone, and so tell nothing of the data."""
+        return [shape for shape in self.by_id.values() if not (shape.district or shape.found)]
+
+    @property
+    def hot_spots(self) -> list[Shape]:
+        return [shape for shape in self.by_id.values() if shape.found]
+
+    def add(self, geometry: shapely.Geometry, name: str = "", district: bool = False, found: str = "") -> None:
         self._added += 1
         number = str(self._added)
-        name = name.strip() or f"{'Rectangle' if is_rectangle(geometry) else 'Polygon'} {number}"
-        self._put(Shape(number, self._unused(name, number), geometry))
+        kind = 'District' if district else 'Rectangle' if is_rectangle(geometry) else 'Polygon'
+        name = name.strip() or f"{kind} {number}"
+        self._put(Shape(number, self._unused(name, number), geometry, district, found=found))
 
     def draw(self, geometry: shapely.Geometry) -> None:
         self.load([("", geometry)])
 
-    def load(self, shapes: list[tuple[str, shapely.Geometry]]) -> None:
-        if len(self.by_id) + len(shapes) > self._most:
-            raise VeilgridError(
-                f"The map holds at most {self._most} shapes, and this would make "
-                f"{len(self.by_id) + len(shapes):,}."
-            )
+    def load(self, shapes: Named, *, district: bool = False, found: str = '', replacing: Collection[Shape] = ()) -> None:
+        total = len(self.by_id) - len(self._fixed) - len(replacing) + len(shapes)
+        if total > self._most:
+            raise VeilgridError(f"The map holds at most {self._most} shapes, and this would make {total:,}.")
         self._checkpoint()
+        self.by_id = {key: shape for key, shape in self.by_id.items() if shape not in replacing}
+        self.selected = None
         for name, geometry in shapes:
-            self.add(geometry, name)
+            self.add(geometry, name, district, found)
+        if len(shapes) > 1:
+            self.selected = None
+
+    def restore(self, drawn: Named, selected: str) -> None:
+        """Puts these in place of the drawn shapes, and selects one by its name."""
+        wanted, had = dict(drawn), {shape.name: shape for shape in self.drawn}
+        kept = {name for name, shape in had.items() if shape.geometry == wanted.get(name)}
+        if kept != had.keys() or kept != wanted.keys():
+            new = [(name, geometry) for name, geometry in wanted.items() if name not in kept]
+            self.load(new, replacing=[shape for name, shape in had.items() if name not in kept])
+        self.selected = next((shape for shape in self.by_id.values() if shape.name == selected), None)
 
     def select(self, shape_id: str) -> None:
         self.selected = self.by_id.get(shape_id, self.selected)
 
     def move(self, shape_id: str, geometry: shapely.Geometry) -> None:
-        if shape := self.by_id.get(shape_id):
+        if self._editable(shape_id):
             self._checkpoint()
-            self._put(Shape(shape_id, shape.name, geometry))
+            self._put(replace(self.by_id[shape_id], geometry=geometry, _place=None))
 
     def rename(self, shape_id: str, name: str) -> None:
-        if shape_id in self.by_id and name.strip():
+        if self._editable(shape_id) and name.strip():
             self._checkpoint()
             self._put(replace(self.by_id[shape_id], name=self._unused(name.strip(), shape_id)))
 
     def delete(self, shape_id: str) -> None:
         """No other shape is selected in its place, so that a second press deletes nothing."""
-        if shape_id in self.by_id:
+        if self._editable(shape_id):
             self._checkpoint()
             if self.by_id.pop(shape_id) is self.selected:
                 self.selected = None
 
     def delete_all(self) -> None:
-        if self.by_id:
-            self._checkpoint()
-            self.by_id, self.selected = {}, None
+        if len(self.by_id) > len(self._fixed):
+            self.load([], replacing=[shape for shape in self.by_id.values() if not shape.fixed])
 
     @property
     def undoable(self) -> bool:
@@ -130,6 +167,9 @@ class Drawing:
         ]
         return json.dumps({"type": "FeatureCollection", "features": features}, ensure_ascii=False)
 
+    def _editable(self, shape_id: str) -> bool:
+        return shape_id in self.by_id and shape_id not in self._fixed
+
     def _put(self, shape: Shape) -> None:
         self.by_id[shape.id] = self.selected = shape
 
@@ -140,6 +180,13 @@ class Drawing:
         taken = {shape.name for shape in self.by_id.values() if shape.id != shape_id}
         variants = chain([name], (f"{name} ({number})" for number in count(2)))
         return next(variant for variant in variants if variant not in taken)
+
+
+def districts_of(named: Named) -> list[Shape]:
+    """Fixed shapes, no two of which have one name."""
+    drawing = Drawing(len(named))
+    drawing.load(named, district=True)
+    return [replace(shape, id=f"d{shape.id}", fixed=True) for shape in drawing.districts]
 
 
 def rectangle(west: float, south: float, east: float, north: float) -> shapely.Geometry:

@@ -1,5 +1,6 @@
 """A drawn shape laid on a grid."""
 
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -11,16 +12,25 @@ from veilgrid.core.space.grid import Grid
 
 
 class LaidShape:
-    def __init__(self, grid: Grid, geometry: shapely.Geometry, support: Bools | None = None) -> None:
-        self.grid, self.geometry, self._support = grid, geometry, support
+    """A `district` is a polygon whatever its form, as it is to `veilgrid query --districts`."""
+
+    def __init__(
+        self, grid: Grid, geometry: shapely.Geometry, support: Bools | None = None, district: bool = False
+    ) -> None:
+        self.grid, self.geometry, self._support, self._district = grid, geometry, support, district
 
     @cached_property
     def laid(self) -> Places:
-        if is_rectangle(self.geometry):
+        if is_rectangle(self.geometry) and not self._district:
             return Boxes.of(self.grid, self.geometry.bounds)
         return Polygons.of(self.grid, [self.geometry], self._support)
 
-    @property
+    @cached_property
+    def km2(self) -> float:
+        """Of the part inside the area."""
+        return float(areas_km2(self.grid, [self.geometry])[0])
+
+    @cached_property
     def spills(self) -> bool:
         """Whether part of the shape lies outside the area, where no row is counted."""
         corners = np.array(self.grid.project(self.geometry.bounds[0::2], self.geometry.bounds[1::2]))
@@ -49,6 +59,15 @@ def _cover(shape: LaidShape) -> Floats:
     from veilgrid.core.space.coverage import cover
 
     return cover(shape.grid, shape.geometry)
+
+
+def areas_km2(grid: Grid, geometries: Sequence[shapely.Geometry]) -> Floats:
+    """Of the parts inside the area."""
+    from veilgrid.core.space.coverage import _in_area as in_area
+
+    inside = shapely.segmentize([in_area(grid, shape) for shape in geometries], grid.width / 64)
+    on_grid = shapely.transform(inside, lambda points: np.column_stack(grid.project(*points.T)))
+    return shapely.area(on_grid) * grid.cell_km2
 
 
 def is_rectangle(geometry: shapely.Geometry) -> bool:
