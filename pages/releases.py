@@ -105,7 +105,9 @@ def _ask(releases: Releases, visit: Visit, shapes: Drawing, key: str, index: int
         figures({f"estimated (90% interval: {answer.low:,.0f} to {answer.high:,.0f}){part}": answer.estimate})
         facts(releases.meaning(key, index))
         chart_when_done(
-            visit.series(shapes.selected, key, index), lambda series: charts.count_over_time(series.assign(name="Estimate")), 220
+            visit.series(shapes.selected, key, index),
+            lambda series: charts.count_over_time(series.assign(name="Estimate")),
+            220,
         )
     if len(table) > 1:
         columns = ["name", "estimate", "low", "high", *(["note"] if table.note.any() else [])]

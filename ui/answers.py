@@ -59,7 +59,11 @@ def show_answers(simulation: Simulation, shown: Trial, shapes: Drawing) -> None:
             st.caption(f"Means of {CURVE_DRAWS} draws, {own}.")
         elif tab == "Over time":
             task = start(analysis.work_on_series)
-            chart_when_done(task, lambda _: charts.count_over_time(analysis.series().assign(name="Estimate", stretch=0)), _CHART_HEIGHT)
+            chart_when_done(
+                task,
+                lambda _: charts.count_over_time(analysis.series().assign(name="Estimate", stretch=0)),
+                _CHART_HEIGHT,
+            )
             st.caption(f"The band is Veilgrid's 90% interval, at ε = {shown.epsilon:g}.")
         else:
             show_all_shapes(simulation, shown, shapes)

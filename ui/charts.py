@@ -42,7 +42,13 @@ def count_over_time(series: pd.DataFrame, shown: pd.DatetimeIndex | None = None)
     if shown is not None:
         start, end = _on_the_clock(shown)
         shading = alt.Chart(pd.DataFrame({"time": [start], "end": [end]}))
-        style = {"color": MUTED, "fillOpacity": 0.15, "stroke": MUTED, "strokeOpacity": 0.6, "clip": True}
+        style: Any = {
+            "color": MUTED,
+            "fillOpacity": 0.15,
+            "stroke": MUTED,
+            "strokeOpacity": 0.6,
+            "clip": True,
+        }
         layers.insert(0, shading.mark_rect(**style).encode(_time_axis(), x2="end:T"))
     return alt.layer(*layers)
 
@@ -61,7 +67,9 @@ def typical_day(table: pd.DataFrame) -> Any:
     base = alt.Chart(table).encode(hour, detail="stretch:N")
     about = ["day:N", alt.Tooltip("hour:Q", format=".3~f"), alt.Tooltip("periods:Q", title="mean of")]
     dash = alt.StrokeDash("day:N", title=None).scale(domain=["Weekday", "Weekend"], range=[[1, 0], [3, 2]])
-    layers = _with_intervals(base, table, about, ",.1f", "step-after", strokeDash=dash.legend(orient="bottom"))
+    layers = _with_intervals(
+        base, table, about, ",.1f", "step-after", strokeDash=dash.legend(orient="bottom")
+    )
     return alt.layer(*layers)
 
 

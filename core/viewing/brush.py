@@ -17,7 +17,7 @@ from veilgrid.core.time.window import in_window
 from veilgrid.core.wording import counted
 
 # An open end follows a growing store, and keeps the dates of the first and last rows out of a link.
-_OPEN_ENDS = {'first': -(10**10), 'last': 10**10}
+_OPEN_ENDS = {"first": -(10**10), "last": 10**10}
 _LONGEST_WINDOW = 40  # characters
 
 
@@ -53,7 +53,9 @@ class Brush:
 
     def fields(self) -> dict[str, int | str]:
         words = {time: word for word, time in _OPEN_ENDS.items()}
-        return {name: words.get(value, value) for name, value in asdict(self).items() if value not in (None, "")}
+        return {
+            name: words.get(value, value) for name, value in asdict(self).items() if value not in (None, "")
+        }
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,6 @@ class Stretch:
     stop: int
     days: str = ""
     hours: str = ""
-
-    def __len__(self) -> int:
-        return len(self.periods)
 
     @cached_property
     def periods(self) -> Ints:
@@ -121,13 +120,19 @@ class Stretch:
         span = f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M}"
         if not self.is_sum:
             return span
-        return f"{counted(len(self), 'period')}{f', {window}' * bool(window)}, from {span}"
+        return f"{counted(len(self.periods), 'period')}{f', {window}' * bool(window)}, from {span}"
 
     def columns(self) -> dict[str, Any]:
         """For a table of answers."""
         start, end = (time.isoformat() for time in self.times)
         window = {"days": self.days, "hours": self.hours}
-        return {"start": start, "end": end, **window, "periods": len(self), "periods_missing": self.missing}
+        return {
+            "start": start,
+            "end": end,
+            **window,
+            "periods": len(self.periods),
+            "periods_missing": self.missing,
+        }
 
     def _in_window(self, starts: Ints, ends: Ints) -> Ints:
         table = self.timetable

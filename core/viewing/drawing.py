@@ -37,7 +37,7 @@ class Shape:
     geometry: shapely.Geometry
     district: bool = False
     fixed: bool = False
-    found: str = ''
+    found: str = ""
     _place: LaidShape | None = field(default=None, repr=False)
 
     def place(self, grid: Grid) -> LaidShape:
@@ -93,17 +93,21 @@ class Drawing:
     def hot_spots(self) -> list[Shape]:
         return [shape for shape in self.by_id.values() if shape.found]
 
-    def add(self, geometry: shapely.Geometry, name: str = "", district: bool = False, found: str = "") -> None:
+    def add(
+        self, geometry: shapely.Geometry, name: str = "", district: bool = False, found: str = ""
+    ) -> None:
         self._added += 1
         number = str(self._added)
-        kind = 'District' if district else 'Rectangle' if is_rectangle(geometry) else 'Polygon'
+        kind = "District" if district else "Rectangle" if is_rectangle(geometry) else "Polygon"
         name = name.strip() or f"{kind} {number}"
         self._put(Shape(number, self._unused(name, number), geometry, district, found=found))
 
     def draw(self, geometry: shapely.Geometry) -> None:
         self.load([("", geometry)])
 
-    def load(self, shapes: Named, *, district: bool = False, found: str = '', replacing: Collection[Shape] = ()) -> None:
+    def load(
+        self, shapes: Named, *, district: bool = False, found: str = "", replacing: Collection[Shape] = ()
+    ) -> None:
         total = len(self.by_id) - len(self._fixed) - len(replacing) + len(shapes)
         if total > self._most:
             raise VeilgridError(f"The map holds at most {self._most} shapes, and this would make {total:,}.")
@@ -112,7 +116,7 @@ class Drawing:
         self.selected = None
         for name, geometry in shapes:
             self.add(geometry, name, district, found)
-        if len(shapes) > 1:
+        if (district or found) and len(shapes) > 1:
             self.selected = None
 
     def restore(self, drawn: Named, selected: str) -> None:

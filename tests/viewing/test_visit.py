@@ -64,7 +64,7 @@ def test_no_line_crosses_a_gap(releases):
     task.wait(120)
     series = task.result
     assert list(zip(series.time.dt.hour, series.stretch, strict=True)) == [(6, 0), (7, 0), (8, 0), (11, 1)]
-    layers = count_over_time(series, series.time[0]).to_dict()["layer"]
+    layers = count_over_time(series.assign(name="Box")).to_dict()["layer"]
     joined = [layer for layer in layers if layer["mark"]["type"] in ("line", "area")]
     assert [layer["encoding"]["detail"]["field"] for layer in joined] == ["stretch"] * 2
 
