@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from veilgrid.api.publishing import publish as publish
     from veilgrid.api.queries import ask as ask
     from veilgrid.api.queries import query as query
+    from veilgrid.api.stores import cells as cells
     from veilgrid.api.stores import export as export
     from veilgrid.api.stores import guarantee as guarantee
     from veilgrid.api.stores import ledger as ledger
@@ -27,6 +28,7 @@ _HOMES = {
     "Store": "core.store.store",
     "VeilgridError": "core.errors",
     "ask": "api.queries",
+    "cells": "api.stores",
     "export": "api.stores",
     "guarantee": "api.stores",
     "inspect": "api.inspecting",

@@ -7,6 +7,7 @@ from veilgrid.core.errors import VeilgridError
 from veilgrid.core.progress import Progress, no_progress
 from veilgrid.core.querying.selection import When
 from veilgrid.core.querying.statement import statement_html
+from veilgrid.core.querying.summed import Summed
 from veilgrid.core.querying.writing import TABLE_FORMATS, check_destination, replacing
 from veilgrid.core.store.spending import Spending, read_spending
 from veilgrid.core.store.store import PathLike, Store
@@ -28,21 +29,35 @@ def regions(
     return region_table(open_store(store), When(**when), measurements_only, progress)
 
 
+def cells(store: Store | PathLike, *, measurements_only: bool = False, **when: Any) -> "GeoDataFrame":
+    """The periods' sum as one layer of cells that do not overlap, with `count` and `density` per km²."""
+    from veilgrid.core.querying.exports import cell_table  # geopandas is slow to import
+
+    return cell_table(Summed(open_store(store), When(**when), measurements_only=measurements_only))
+
+
 def export(
     store: Store | PathLike,
     out: PathLike,
     *,
+    summed: bool = False,
     title: str | None = None,
     measurements_only: bool = False,
     progress: Progress = no_progress,
     **when: Any,
 ) -> None:
-    """Streams the `regions` to a file of the format that `out` ends in, or the statement to .html."""
-    store, path = open_store(store), check_destination(Path(out), [*TABLE_FORMATS, ".html"])
-    if path.suffix.lower() in TABLE_FORMATS:
-        from veilgrid.core.querying.exports import write_regions  # geopandas is slow to import
+    """Writes the `regions`, or if `summed` the `cells`, in the format that `out` ends in.
 
-        write_regions(store, path, When(**when), measurements_only, progress)
+    A name that ends in .html gets the privacy statement.
+    """
+    store, path = open_store(store), check_destination(Path(out), [*TABLE_FORMATS, *[".html"] * (not summed)])
+    if path.suffix.lower() in TABLE_FORMATS:
+        from veilgrid.core.querying.exports import write_cells, write_regions  # geopandas is slow to import
+
+        if summed:
+            write_cells(Summed(store, When(**when), measurements_only=measurements_only), path)
+        else:
+            write_regions(store, path, When(**when), measurements_only, progress)
         return
     if measurements_only or When(**when) != When():
         raise VeilgridError("The statement describes the whole store, so it takes no choice of periods.")
