@@ -48,6 +48,7 @@ class Forecast:
     structure: Array | None = None
     age: int = 0
     masses: Floats | None = None
+    binding: bool = True  # whether a private method measures `structure`, or plans from the counts and ε
 
     @classmethod
     def from_raster(
@@ -137,6 +138,7 @@ class Forecaster(ABC):
     version: ClassVar[str] = "1"  # changes whenever an older `state` would be misread
     takes_surveys: ClassVar[bool] = False
     smallest_split = 0.02  # expected points a period, below which a node may be left even inside
+    frozen = False  # while set, `learn` takes the period in and leaves any weights as they are
 
     def __init__(self, setting: Setting) -> None:
         self.setting = setting

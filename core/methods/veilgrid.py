@@ -90,7 +90,7 @@ class Veilgrid(Method):
         return planning.Lookout(forecast, regions)
 
     def _regions(self, forecast: Forecast, protection: Protection) -> Ints:
-        if forecast.structure is not None:
+        if forecast.structure is not None and forecast.binding:
             return merging.decode(forecast.structure, self.setting.side)
         return planning.predict_regions(forecast, protection.scale, self.setting.period_hours)
 
