@@ -1,9 +1,9 @@
 """What a data set holds. It is all raw data, for its holder alone."""
 
-from veilgrid.core.reading import Inspection, ReadOptions, Source, columns_of, open_source
+from veilgrid.core.reading import Inspection, ReadOptions, Source, columns_of, open_source, values_of
 from veilgrid.core.reading.formats import Data
 
-__all__ = ["columns_of", "inspect", "open_data"]
+__all__ = ["columns_of", "inspect", "open_data", "values_of"]
 
 
 def open_data(data: Data, reading: ReadOptions | None = None) -> Source:

@@ -9,6 +9,7 @@ from veilgrid.api.inspecting import inspect
 from veilgrid.commands.options import files_argument, reading_options, timezone_option
 from veilgrid.commands.spelling import as_flag
 from veilgrid.core.reading import Inspection, ReadOptions
+from veilgrid.core.reading.rows import Problem
 
 
 @click.command("inspect")
@@ -47,6 +48,7 @@ def _report(found: Inspection, notes: list[str]) -> list[tuple[str, str]]:
             ("Suggested area", "--bounds=" + ",".join(f"{edge:g}" for edge in found.bounds)),
         ]
     for rows in found.skipped:
-        lines.append(("Skipped", f"{rows.rows:,} with {rows.reason}"))
+        label = "Filtered out" if rows.reason == Problem.FILTERED.reason else "Skipped"
+        lines.append((label, f"{rows.rows:,} with {rows.reason}"))
         lines += [("", f"  {example!r}") for example in rows.examples]
     return lines + [("Note", note) for note in notes]

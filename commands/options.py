@@ -96,6 +96,13 @@ _reading = _together(
         "--delimiter", "read_delimiter", metavar="CHARACTER", callback=_parse_tab, help="Of text files."
     ),
     click.option("--sheet", "read_sheet", metavar="NAME", help="The workbook's sheet or GeoPackage's layer."),
+    click.option(
+        "--where",
+        "read_where",
+        metavar="COLUMN=VALUE",
+        multiple=True,
+        help="Keep only such rows. Repeat it: one column's values are alternatives, and all columns must hold.",
+    ),
 )
 
 

@@ -10,7 +10,7 @@ import streamlit as st
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.paths import expanded
 from veilgrid.core.preview.dataset import MAX_PERIODS, Dataset
-from veilgrid.core.reading import Inspection
+from veilgrid.core.reading import Inspection, Skipped
 from veilgrid.core.reading.formats import SUFFIXES
 from veilgrid.core.reading.rows import Problem
 from veilgrid.core.store.database import is_veilgrid_file
@@ -58,7 +58,7 @@ def page() -> None:
     with view, _explained(session):
         with suppress(VeilgridError):  # the summary gives the reason, under a map to draw another on
             area = session.grid()
-        height = f"calc(100vh - {285 + 30 * min(len(found.notes) + 2 * len(found.skipped), 3)}px)"
+        height = f"calc(100vh - {285 + 30 * min(len(found.notes) + 2 * len(_unusable(found)), 3)}px)"
         area_map(session, area, lambda bounds: session.choose(bounds=bounds), height)
         _summary(session, found)
     with view:
@@ -180,9 +180,10 @@ def _summary(session: Session, found: Inspection) -> None:
             {
                 "row in use" if len(dataset.points) == 1 else "rows in use": len(dataset.points),
                 "outside the area": astray,
-                "skipped": sum(entry.rows for entry in found.skipped),
+                "skipped": sum(entry.rows for entry in _unusable(found)),
                 "period" if len(periods) == 1 else "periods": len(periods),
             }
+            | ({"filtered out": left_out.get(Problem.FILTERED.reason, 0)} if source.options.where else {})
             | ({"outside the span": untimely} if untimely else {})
         )
     if untimely:
@@ -202,14 +203,18 @@ def _why_outside_the_span(dataset: Dataset, found: Inspection, rows: int) -> str
     return why
 
 
+def _unusable(found: Inspection) -> list[Skipped]:
+    return [entry for entry in found.skipped if entry.reason != Problem.FILTERED.reason]
+
+
 def _skipped(found: Inspection) -> None:
     for note in found.notes:
         say(note, "info")
-    if found.skipped:
+    if _unusable(found):
         st.markdown("**Skipped rows**")
         facts(
             {
                 f"{entry.rows:,} × {explain(entry.reason)}": "such as " + "; ".join(entry.examples)
-                for entry in found.skipped
+                for entry in _unusable(found)
             }
         )

@@ -139,7 +139,8 @@ def _later_run(session: Session, store: Store) -> list[Part]:
     say(
         f"This store runs from {clock(parameters.start)} up to {clock(store.end())}, {store.timezone}. "
         f"It keeps its area, its periods of {parameters.period}, its forecaster "
-        f"({FORECASTERS[parameters.forecaster].label}), and {parameters.protection.promise}.",
+        f"({FORECASTERS[parameters.forecaster].label}), and {parameters.protection.promise}."
+        + (f" It counts only rows where {where}." if (where := parameters.protection.where) else ""),
         "info",
     )
     span = span_choice(session, store)
@@ -224,10 +225,15 @@ def _confirmed(session: Session, plan: RunPlan, request: str) -> bool:
     facts(_public_choices(session, plan))
     if plan.creates:
         say(BUDGETS_ADD_UP, "warning")
+    # Values that were picked from a list of the rows' own say something about the rows.
+    known = not (plan.creates and plan.reading.where) or st.checkbox(
+        "The filter's values are known without these rows, and name nobody.", key=f"known {request}"
+    )
     agreed = st.checkbox(
         "These choices may be public. I understand that a release cannot be taken back.",
         key=f"agreed {request}",
     )
+    agreed &= known
     label = f"Publish {counted(plan.due, 'period')}"
     return st.button(label, type="primary", icon=":material/publish:", disabled=not agreed) and agreed
 
@@ -244,6 +250,8 @@ def _public_choices(session: Session, plan: RunPlan) -> dict[str, str]:
     assert plan.span
     choices = {
         "Rows": f"{session.choice.name} ({', '.join(stated)})",
+        "Filter": parameters.protection.where
+        and f"Only rows where {parameters.protection.where}. The store states this to all.",
         "People": "Each file is one person"
         if reading.person == FILE_AS_PERSON
         else reading.person and f"Told apart by {reading.person}",

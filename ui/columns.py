@@ -1,14 +1,15 @@
 """The controls for how a file is read. Each shows what the user stated, and never a guess as if stated."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from veilgrid.api.inspecting import columns_of
-from veilgrid.core.reading import ReadOptions
+from veilgrid.api.inspecting import columns_of, values_of
+from veilgrid.core.reading import ReadOptions, names
 from veilgrid.core.reading.formats import SUFFIXES
-from veilgrid.core.wording import Sentence
+from veilgrid.core.wording import Sentence, counted
 from veilgrid.ui.access import is_holder
 from veilgrid.ui.session import Session
 from veilgrid.ui.widgets import bound, remember
@@ -26,6 +27,8 @@ _HINTS = {
     "zones_key": "detected",
 }
 _SWITCHES = ("no_time", "no_count")
+# A store states its filter, so a value that few rows have, which may be someone's own, is never offered.
+_OFFERED, _FEWEST_ROWS = 50, 100
 # Stating one way to give the place or the time drops the others.
 _DROPS = {
     "lon": ("point", "zone", "zones"),
@@ -44,6 +47,7 @@ _DROPS = {
 def column_choices(session: Session, resolved: ReadOptions | None) -> None:
     """`resolved` is what the reader settled on, or None where it needs the user's help."""
     first = st.container(gap="xsmall")
+    filtering = st.expander(LABELS["where"], expanded=bool(session.choice.reading.where))
     more = st.expander("More ways to read it", expanded=resolved is None)
     rare = more.grid(2, min_column_width=150)
     place = next(((role,) for role in ("point", "zone") if getattr(resolved, role, None)), ("lon", "lat"))
@@ -55,10 +59,63 @@ def column_choices(session: Session, resolved: ReadOptions | None) -> None:
         place: first.grid(len(place), min_column_width=100),
         tuple(role for role in _ROLES if role not in ("time", *place)): rare,
     }
-    for names, section in sections.items():
+    for listed, section in sections.items():
         with section:
-            for name in names:
+            for name in listed:
                 _control(session, name, resolved)
+    with filtering:
+        _filter(session)
+
+
+def _filter(session: Session) -> None:
+    """A list of values for each column of the filter, and for one more that is being added."""
+    choice, chosen = session.choice, session.choice.reading.filter.columns
+
+    def keep(column: str, values: list[str]) -> None:
+        session.read_with(where={name: kept for name, kept in (chosen | {column: values}).items() if kept})
+
+    lists = st.container(gap="xsmall")
+    added = st.selectbox(
+        "And a column" if chosen else "By the column",
+        [column for column in _columns(session) if not names.find(column, chosen)],
+        index=None,
+        key=f"filter column {choice.files} {list(chosen)}",
+    )
+    for column, values in (chosen | ({added: []} if added else {})).items():
+        offered = _offered(session, column)
+        with lists if values else st.container(gap="xsmall"):
+            st.text(f"{column} is one of")
+            bound(
+                lambda label, value, **options: st.multiselect(label, default=value, **options),
+                "Values",
+                f"filter {column} {choice.files} {values}",
+                values,
+                partial(keep, column),
+                options=list(dict.fromkeys([*values, *offered])),
+                format_func=partial(_with_rows, offered),
+                accept_new_options=True,
+                placeholder="Choose or type a value" if offered else "Type a value",
+                label_visibility="collapsed",
+            )
+
+
+def _offered(session: Session, column: str) -> dict[str, int]:
+    choice = session.choice
+    reading = replace(choice.reading, where=())
+    if not names.find(column, _columns(session)):
+        return {}
+    found = remember(
+        f"values of {column}",
+        (choice.files, choice.on_disk, reading),
+        lambda: values_of(choice.rows, column, reading, _OFFERED + 1),
+        "Listing the values…",
+    )
+    is_ids = len(found) > _OFFERED or column == choice.person
+    return {} if is_ids else {value: rows for value, rows in found.items() if rows >= _FEWEST_ROWS}
+
+
+def _with_rows(offered: dict[str, int], value: str) -> str:
+    return (value or "blank") + (f" ({counted(offered[value], 'row')})" if value in offered else "")
 
 
 def controls_for(session: Session, refusal: Sentence) -> None:

@@ -26,6 +26,7 @@ LABELS = {
     "sheet": "Sheet or layer",
     "encoding": "Encoding",
     "delimiter": "Delimiter",
+    "where": "Keep only some rows",
     "bounds": "Area",
     "boundary": "Boundary",
     "grid": "Cells a side",

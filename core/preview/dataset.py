@@ -43,14 +43,15 @@ class Dataset:
         protection: Protection | None = None,
     ) -> "Dataset":
         points = source.points(grid, periods)
+        where = f" where {source.options.filter}" if source.options.where else ""
         if not len(points):
-            raise VeilgridError("No row lies in this area and span. Move the area, or change the span.")
+            raise VeilgridError(f"No row{where} lies in this area and span. Move the area, or change the span.")
         counts = (
             source.count(grid, periods, protection.max_per_period)
             if protection and protection.max_per_period
             else points.counts()
         )
-        return cls(points, counts, name)
+        return cls(points, counts, name + where)
 
     @property
     def grid(self) -> Grid:

@@ -39,6 +39,8 @@ class Coverage:
     def require_rows(self, skipped: dict[str, int], *, new_store: bool) -> None:
         if not self.kept:
             return
+        if self.counts.none_kept:
+            raise _refusal(str(self.counts.none_kept), Sentence("Check ", Option("where")))
         if not any(self.kept.values()):
             reasons = "".join(f" Left out {counted(rows, 'row')}: {why}." for why, rows in skipped.items())
             raise _refusal(

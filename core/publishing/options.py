@@ -156,6 +156,7 @@ class PublishOptions:
                 max_per_person=self.max_per_person,
                 max_per_period=self.max_per_period,
                 tallied=bool(self.reading.count),
+                where=str(self.reading.filter),
             ),
             method=method,
             forecaster=self.forecaster or str(PUBLISHABLE[method].default_forecaster),

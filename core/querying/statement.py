@@ -34,7 +34,7 @@ dd {{ margin: 0; }}
 _LIMITS = {
     "Other releases": "Anything published from the same data outside this ledger adds to these figures.",
     "Groups": "Patterns that many people share are meant to show. A group costs the sum of its members' ε.",
-    "Public choices": "The area, periods, cap, maps and outages are taken as public, and are not protected.",
+    "Public choices": "The area, periods, filter, cap, maps and outages are taken as public, and are not protected.",
 }
 _OUTAGES_LISTED = 3
 
@@ -63,6 +63,8 @@ def describe_store(store: Store) -> dict[str, str]:
         f"{kept.grid.side} by {kept.grid.side} cells of {kept.grid.cell_km2 * 1e6:,.0f} m².",
         "Method": f"{kept.method}, whose forecaster ({kept.forecaster}) learns only from what is public.",
     }
+    if where := kept.protection.where:
+        facts["Filter"] = f"Only rows where {where} are counted."
     if sites := store.latest_sites():
         facts["Sites"] = (
             f"Rows are counted at the sites of {len(sites.cells):,} public zones or stations. "

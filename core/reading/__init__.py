@@ -3,7 +3,7 @@
 from veilgrid.core.reading.files import data_files
 from veilgrid.core.reading.inspection import Inspection, Skipped
 from veilgrid.core.reading.options import DateOrderError, ReadOptions
-from veilgrid.core.reading.source import Source, columns_of, open_source
+from veilgrid.core.reading.source import Source, columns_of, open_source, values_of
 
 __all__ = [
     "DateOrderError",
@@ -14,4 +14,5 @@ __all__ = [
     "columns_of",
     "data_files",
     "open_source",
+    "values_of",
 ]

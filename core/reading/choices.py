@@ -167,7 +167,7 @@ class Chooser:
         if not table.rare:
             return
         usual = {name: kind for name, kind in table.types.items() if name not in table.rare}
-        for name in chosen.values():
+        for name in [*chosen.values(), *rows.filtered(table, options)]:
             if name in table.rare and (alike := names.find(name, usual)):
                 raise VeilgridError(
                     f"A few records of {table.label} have {name!r} for {alike!r}. Spell them alike."
@@ -254,7 +254,7 @@ class Chooser:
     def _date_order(self, options: ReadOptions) -> str | None:
         if not options.time or (self.table.types[options.time] != "VARCHAR" and not options.date):
             return None
-        dates = ReadOptions(time=options.time, date=options.date)
+        dates = ReadOptions(time=options.time, date=options.date, where=options.where)
         is_open = f"problem = {Problem.OPEN_DATE}"
         share, example = self._one(f"""
             SELECT avg(({is_open})::INT), first(time_text) FILTER ({is_open})

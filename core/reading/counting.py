@@ -10,7 +10,7 @@ import pandas as pd
 
 from veilgrid.core.reading.database import number
 from veilgrid.core.reading.options import ReadOptions
-from veilgrid.core.reading.rows import Problem
+from veilgrid.core.reading.rows import IS_TIMED, Problem
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.time.periods import Periods, parse_zone
 
@@ -36,7 +36,9 @@ def placed(rows: str, options: ReadOptions, grid: Grid, periods: Periods, side: 
         if is_exact
         else f"CAST({line} AS BIGINT) * {side} + CAST(floor(x) AS BIGINT)"
     )
-    return f"""SELECT person, {weight} AS weight, CASE WHEN problem = 0 THEN stamp END AS stamp, x, y, CASE
+    # Like a row outside the area, one that is filtered out shows what times the files cover.
+    is_dated = f"problem = 0 OR (problem = {Problem.FILTERED} AND {IS_TIMED})" if options.where else "problem = 0"
+    return f"""SELECT person, {weight} AS weight, CASE WHEN {is_dated} THEN stamp END AS stamp, x, y, CASE
             WHEN problem = 0 AND x < {side} AND y >= 0 AND y < {side} AND {in_span}
                 THEN {key}
             WHEN problem > 0 THEN -problem

@@ -15,6 +15,7 @@ from veilgrid.core.arrays import Floats, Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.time.periods import Periods
+from veilgrid.core.wording import Sentence
 
 _BYTES_IN_MEMORY = 16 << 20
 _ENTRY = np.dtype([("cell", np.uint32), ("count", np.uint32)])
@@ -46,6 +47,7 @@ class Counts:
     last: pd.Timestamp | None = None
     precision = pd.Timedelta(0)
     has_clock_times = False
+    none_kept: Sentence | None = None  # why, if the filter keeps no row
 
     def __init__(self, grid: Grid, periods: Periods, batches: Iterable[tuple[Ints, Ints]]) -> None:
         self.grid, self.periods = grid, periods

@@ -93,7 +93,8 @@ def find(head: str, options: ReadOptions, label: str) -> tuple[int, str, list[st
 
 
 def _stated(options: ReadOptions) -> list[str]:
-    return [name for role, name in options.columns.items() if (role, names.words(name)) != ("person", "file")]
+    roles = [name for role, name in options.columns.items() if (role, names.words(name)) != ("person", "file")]
+    return [*roles, *options.filter.columns]
 
 
 def _numbered(options: ReadOptions) -> int:

@@ -46,7 +46,7 @@ def inspect(
     by_lon, by_lat = groups[groups.lon_bin.notna()], groups[groups.lat_bin.notna()]
     left_out = by_lon[by_lon.problem > 0].sort_values("problem")
     skipped = unsplit + [
-        Skipped(Problem(code).reason, n, list(dict.fromkeys(examples)))
+        Skipped(Problem(code).reason, n, [] if code == Problem.FILTERED else list(dict.fromkeys(examples)))
         for code, n, examples in zip(left_out.problem, left_out.n, left_out.examples, strict=True)
     ]
     by_lon, by_lat = by_lon[by_lon.problem == 0], by_lat[by_lat.problem == 0]

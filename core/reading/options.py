@@ -10,6 +10,7 @@ from pyproj.exceptions import CRSError
 
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.reading import names
+from veilgrid.core.reading.filters import Filter, Where
 from veilgrid.core.time.periods import parse_zone
 from veilgrid.core.wording import Option, Sentence
 
@@ -44,7 +45,10 @@ def several(label: str, what: str, sheets: Iterable[str]) -> VeilgridError:
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """What is None is proposed from the file. docs/files.md describes each choice."""
+    """What is None is proposed from the file. docs/files.md describes each choice.
+
+    `where` keeps only rows with given values, as in {"kind": ["bike", "scooter"]}. It is held as pairs of text.
+    """
 
     time: str | None = None
     date: str | None = None
@@ -65,8 +69,10 @@ class ReadOptions:
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
+    where: Where = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "where", self.filter.pairs)
         if self.date_order not in (None, *DATE_ORDERS):
             raise VeilgridError(f"The date order must be one of {DATE_ORDERS}, not {self.date_order!r}.")
         if self.point_order not in (None, *POINT_ORDERS):
@@ -96,6 +102,10 @@ class ReadOptions:
     def columns(self) -> dict[str, str]:
         """The chosen columns, by role."""
         return {role: name for role in ROLES if (name := getattr(self, role))}
+
+    @property
+    def filter(self) -> Filter:
+        return Filter.parse(self.where)
 
     def to_json(self) -> str:
         stated = {name: value for name, value in asdict(self).items() if value}

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyproj import CRS, Transformer
 
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.reading import names, times, values
+from veilgrid.core.reading import filters, names, times, values
 from veilgrid.core.reading.database import Connection
 from veilgrid.core.reading.options import FILE_AS_PERSON, ReadOptions
 from veilgrid.core.reading.tables import Table
@@ -22,7 +22,7 @@ from veilgrid.core.wording import Option
 
 
 class Problem(enum.IntEnum):
-    """Why a row is left out. Each row gets the first that applies."""
+    """Why a row is left out: `FILTERED`, or else the first that applies."""
 
     reason: str
 
@@ -48,11 +48,13 @@ class Problem(enum.IntEnum):
     OUTSIDE_AREA = 15, "outside the area"
     OFF_THE_MAP = 16, "outside the boundary, in water or at no station"
     OVER_CAP = 17, "over the person's cap"
+    FILTERED = 18, "a value that the filter does not keep"
 
 
 # pyproj keeps state for each Python thread, and crashes on DuckDB's, whose state lasts for one call.
 _PROJ_THREAD = ThreadPoolExecutor(1)
 _EARLIEST, _LATEST = (2 * pd.Timestamp(year, 1, 1).value // 1000 for year in (FIRST_YEAR, LAST_YEAR + 1))
+IS_TIMED = f"stamp BETWEEN {_EARLIEST} AND {_LATEST}"
 
 
 def most_in_a_row(options: ReadOptions) -> int:
@@ -64,16 +66,29 @@ def spelt(table: Table, options: ReadOptions) -> dict[str, str]:
     """Each role's column, as the table spells it."""
     found = {}
     for role, wanted in options.columns.items():
-        name = None if wanted == FILE_AS_PERSON else names.find(wanted, table.types)
-        if name is None and role == "person" and names.words(wanted) == "file":
-            name = FILE_AS_PERSON
-        if name is None:
-            listed = ", ".join(table.types)[:500]
-            raise VeilgridError(
-                f"{table.label} has no column {wanted!r} for ", Option(role), f". It has: {listed}."
-            )
-        found[role] = name
+        is_file = role == "person" and names.words(wanted) == "file"
+        is_file &= wanted == FILE_AS_PERSON or not names.find(wanted, table.types)
+        found[role] = FILE_AS_PERSON if is_file else column_for(table, wanted, role)
     return found
+
+
+def column_for(table: Table, wanted: str, option: str) -> str:
+    if (name := names.find(wanted, table.types)) is None:
+        listed = ", ".join(table.types)[:500]
+        raise VeilgridError(f"{table.label} has no column {wanted!r} for ", Option(option), f". It has: {listed}.")
+    return name
+
+
+def filtered(table: Table, options: ReadOptions) -> dict[str, list[str]]:
+    """The filter's values, by column as the table spells it."""
+    return {column_for(table, column, "where"): wanted for column, wanted in options.filter.columns.items()}
+
+
+def is_kept(table: Table, options: ReadOptions) -> str:
+    """SQL for whether the filter keeps a row of the table's scan."""
+    columns = filtered(table, options).items()
+    tests = [filters.matches(table.alias(name), table.types[name], wanted) for name, wanted in columns]
+    return " AND ".join(tests) or "true"
 
 
 def locate(table: Table, options: ReadOptions) -> dict[str, tuple[str, str]]:
@@ -150,17 +165,17 @@ def select(
     is_tally = "tally >= 0 AND tally < 1e18 AND tally = floor(tally)"
 
     # The texts are spelt out inside the CASE, so that they are made only for the rows that fail.
-    is_timed = f"stamp BETWEEN {_EARLIEST} AND {_LATEST}"
-    is_usable = f"""lon BETWEEN -180 AND 360 AND lat BETWEEN -90 AND 90 AND (lon <> 0 OR lat <> 0)
-        AND {is_timed} AND person IS NOT NULL AND {is_tally} AND tally <= {most_in_a_row(options)}"""
+    is_usable = f"""is_kept AND lon BETWEEN -180 AND 360 AND lat BETWEEN -90 AND 90 AND (lon <> 0 OR lat <> 0)
+        AND {IS_TIMED} AND person IS NOT NULL AND {is_tally} AND tally <= {most_in_a_row(options)}"""
     problem = f"""CASE WHEN {is_usable} THEN 0
+        WHEN NOT is_kept THEN {Problem.FILTERED}
         WHEN lon IS NULL OR lat IS NULL OR isnan(lon) OR isnan(lat) THEN
             CASE WHEN {_is_blank(place_text)} THEN {Problem.NO_PLACE}
             ELSE {Problem.UNKNOWN_ZONE if options.zone else Problem.BAD_PLACE} END
         WHEN lon = 0 AND lat = 0 THEN {Problem.ZERO}
         WHEN abs(lon) <= 90 AND abs(lat) > 90 AND abs(lat) <= 180 THEN {Problem.SWAPPED}
         WHEN lon < -180 OR lon > 360 OR abs(lat) > 90 THEN {Problem.OUT_OF_RANGE}
-        WHEN {is_timed} THEN CASE WHEN person IS NULL THEN {Problem.NO_PERSON}
+        WHEN {IS_TIMED} THEN CASE WHEN person IS NULL THEN {Problem.NO_PERSON}
             WHEN {is_tally} THEN {Problem.HUGE_COUNT} ELSE {Problem.BAD_COUNT} END
         WHEN {_is_blank(time_text)} THEN {Problem.NO_TIME}
         WHEN {is_open_date} THEN {Problem.OPEN_DATE}
@@ -168,9 +183,10 @@ def select(
     return f"""SELECT lon, lat, stamp, person, {problem} AS problem,
             CAST(CASE WHEN {is_usable} THEN tally ELSE 1 END AS BIGINT) AS weight,
             {place_text} AS place_text, {time_text} AS time_text,
-            CASE WHEN NOT coalesce({is_usable}, false)
+            CASE WHEN is_kept AND NOT coalesce({is_usable}, false)
                 THEN left(concat_ws(' | ', nullif({time_text}, ''), {place_text}), 200) END AS example
-        FROM (SELECT *, {x} AS lon, {y} AS lat, {stamp} AS stamp, {person} AS person, {tally} AS tally
+        FROM (SELECT *, {x} AS lon, {y} AS lat, {stamp} AS stamp, {person} AS person, {tally} AS tally,
+                  {is_kept(table, options)} AS is_kept
               FROM {scan})"""
 
 

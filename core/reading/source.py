@@ -46,12 +46,14 @@ class Source:
     """`options` are resolved: opening other files with them reads those the same way.
 
     `precision` is how long the first rows' times can stand for: nothing, or an hour, day, month or year.
+    `none_kept` says why, if the filter keeps no row.
     """
 
     dataset: InputTables
     options: ReadOptions
     notes: list[Sentence]
     precision: pd.Timedelta
+    none_kept: Sentence | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -91,6 +93,7 @@ class Source:
 
         counts, unsplit = self._run(query, engine, partial(self._gather, grid, periods, snap))
         counts.skipped = {lines.reason: lines.rows for lines in unsplit} | counts.skipped
+        counts.none_kept = self.none_kept
         self._check_not_misread(counts)
         return counts
 
@@ -222,13 +225,16 @@ def open_source(data: Data, options: ReadOptions | None = None, *, guess: bool =
         stated = replace(stated, zones=str(expanded(stated.zones).absolute()), zones_key=key)
 
     def choose(connection: Connection) -> Source:
+        # A release may go on, since a feed can have an hour without such rows.
+        if (none_kept := dataset.why_none_is_kept(connection)) and guess:
+            raise VeilgridError(none_kept)
         chooser = Chooser(dataset, connection, stated, guess)
         chosen = chooser.choose()
         sampled = dataset.sampled_rows(
             connection, ReadOptions(time=chosen.time, date=chosen.date, date_order=chosen.date_order)
         )
         unit = precision.precision_of(connection, sampled) if chosen.time else precision.EXACT
-        return Source(dataset, chosen, chooser.notes, unit)
+        return Source(dataset, chosen, chooser.notes, unit, none_kept)
 
     return dataset.run(choose)[0]
 
@@ -236,6 +242,12 @@ def open_source(data: Data, options: ReadOptions | None = None, *, guess: bool =
 def columns_of(data: Data, options: ReadOptions | None = None) -> list[str]:
     """The column names, even of a file whose columns cannot be proposed."""
     return list(InputTables(data, options or ReadOptions()).tables[0].types)
+
+
+def values_of(data: Data, column: str, options: ReadOptions, most: int) -> dict[str, int]:
+    """A column's commonest values among all the rows, and how many rows have each."""
+    dataset = InputTables(data, options)
+    return dataset.run(lambda connection: dataset.commonest(connection, column, most))[0]
 
 
 def _extremes(stamps: Ints) -> list[int]:

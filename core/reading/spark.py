@@ -74,6 +74,12 @@ def _supported(table: Table, options: ReadOptions) -> ParquetTable:
     kinds = [kind for role, (_, kind) in columns.items() if role not in ("person", "zone")]
     is_typed = all(values.is_numeric(kind) or times.is_moment(kind) for kind in kinds)
     is_plain = is_typed and not rows.time_parts(table, options) and not rows.crs_of(table, options)
+    for name in rows.filtered(table, options):
+        kind = table.types[name]
+        if not (kind in ("VARCHAR", "BOOLEAN") or values.is_numeric(kind) or times.is_moment(kind)):
+            raise VeilgridError(
+                f"Spark cannot filter on {name!r}, which holds {kind}. Use ", Option("engine", "duckdb"), "."
+            )
     if not (isinstance(table, ParquetTable) and is_plain):
         raise VeilgridError(
             "Spark reads Parquet with one timestamp or epoch column, and with degrees as numbers or with "

@@ -14,7 +14,7 @@ _VERTEX = (
     r"^(?:(?:srid=\d+;)?(?:multi)?(?:point|linestring)\s*z?m?\s*[( ]+|\[\s*\[\s*|c\()"
     r"([^ ,()]+)[ ,]+([^ ,()\]]+).*[)\]]$"
 )
-_BLANKS = " \t\r\n\xa0\u200b\u3000\ufeff"
+BLANKS = " \t\r\n\xa0\u200b\u3000\ufeff"
 _MISSING = "'', 'na', 'n/a', '#n/a', '<na>', 'nan', 'null', 'none', chr(92) || 'n'"
 
 # `list_transform([v], lambda p: ...)[1]` names v, so that it is worked out once, and only where needed.
@@ -51,6 +51,10 @@ def is_numeric(kind: str) -> bool:
 
 def text(column: str) -> str:
     return f"CAST({column} AS STRING)"
+
+
+def trimmed(value: str) -> str:
+    return f"btrim({value}, '{BLANKS}')"
 
 
 def tally(column: str, kind: str) -> str:
@@ -106,7 +110,7 @@ def identifier(column: str, kind: str) -> str:
             THEN {text(f"CAST({column} AS BIGINT)")} ELSE {text(column)} END END"""
     if is_integer(kind):
         return text(column)
-    value = f"btrim({text(column)}, '{_BLANKS}')"
+    value = trimmed(text(column))
     is_plain = f"{text(column)} >= '0' AND NOT regexp_like({text(column)}, '[^0-9A-Za-z_-]|^[nN]')"
     return f"""CASE WHEN {is_plain} THEN {text(column)}
         WHEN length({value}) < 5 AND lower({value}) IN ({_MISSING}) THEN NULL

@@ -193,3 +193,41 @@ def test_a_store_is_not_taken_for_rows(app, visit, tmp_path):
     expect(alert).to_contain_text("city.veilgrid")
     assert "is a store" in alert.inner_text()
     expect(user.map).to_contain_text("trips.csv")
+
+
+def test_a_filter_is_chosen_on_data_and_confirmed_on_publish(app, visit, trips, folder):
+    rows = trips.assign(kind=["bike", MARKUP, "bike"] * (len(trips) // 3) + ["bike"] * (len(trips) % 3))
+    rows.loc[rows.index[-1], "kind"] = "Ann's own"
+    rows.to_csv(folder / "kinds.csv", index=False)
+    user, others = visit(f"{app}/data"), int((rows.kind != MARKUP).sum())
+    user.fill("Path", folder / "kinds.csv")
+    expect_figure(user, 2, 0)
+    user.page.get_by_text("Keep only some rows").click()
+    user.choose("By the column", "kind")
+    user.page.get_by_role("combobox", name="Values").click()
+    expect(user.page.get_by_role("option", name="bike (")).to_be_visible()
+    expect(user.page.get_by_role("option", name="Ann's own")).to_have_count(0)
+    user.page.get_by_role("option", name=MARKUP).click()
+    expect_figure(user, 4, others)
+    user.page.screenshot(path="/tmp/wt/where/a.png")
+    user.choose("And a column", "user")
+    user.page.get_by_role("combobox", name="Values").last.fill("nobody")
+    user.page.get_by_role("option", name="nobody").click()
+    expect(user.page.get_by_role("alert")).to_contain_text("The commonest values of user are")
+    user.page.screenshot(path="/tmp/wt/where/b.png")
+    user.page.get_by_role("button", name="Clear all").last.click()
+    expect_figure(user, 4, others)
+
+    user.go("Publish")
+    user.page.get_by_text("Each row", exact=True).click()
+    fields = {"West": 1.9, "South": 47.9, "East": 2.1, "North": 48.1, "From": "2024-03-04", "Up to": "2024-03-05"}
+    for label, value in fields.items():
+        user.fill(label, value)
+        user.idle()
+    expect(user.page.locator(".vg-facts", has_text="Charge")).to_contain_text(f"kind is “{MARKUP}”")
+    user.page.get_by_text("These choices may be public").click()
+    user.idle()
+    expect(user.page.get_by_role("button", name="Publish 24 periods")).to_be_disabled()
+    user.page.get_by_text("The filter's values are known").click()
+    expect(user.page.get_by_role("button", name="Publish 24 periods")).to_be_enabled()
+    user.page.screenshot(path="/tmp/wt/where/c.png")

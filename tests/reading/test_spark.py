@@ -5,6 +5,8 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from trips import FILTERS, PERIODS, mixed_trips
+from trips import expected as counted_apart
 
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.reading import ReadOptions, open_source
@@ -76,6 +78,14 @@ def test_a_cap_over_the_whole_span_is_identical(spark, files, count, monkeypatch
     (rows, people), on_spark = (source.rows_per_person(GRID, HOURS, engine) for engine in engines)
     assert expected.totals().sum() == rows.clip(max=3) @ people
     assert np.array_equal(list(found), list(expected)) and np.array_equal(on_spark, [rows, people])
+
+
+def test_filters_are_identical(spark, tmp_path):
+    rows = mixed_trips()
+    rows.to_parquet(path := tmp_path / "trips.parquet")
+    for where, kept in FILTERS:
+        counts = open_source(path, ReadOptions(where=where)).count(GRID, PERIODS, engine="spark")
+        assert np.array_equal(list(counts), counted_apart(rows[np.isin(rows.index % 6, kept)], GRID)), where
 
 
 def test_text_files_are_refused_before_spark_starts(tmp_path):
