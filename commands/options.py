@@ -101,7 +101,7 @@ _reading = _together(
         "read_where",
         metavar="COLUMN=VALUE",
         multiple=True,
-        help="Keep only such rows. Repeat it: one column's values are alternatives, and all columns must hold.",
+        help="Keep only such rows. Repeat it: a row needs one of the values of each column named.",
     ),
 )
 

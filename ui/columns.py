@@ -81,8 +81,8 @@ def _filter(session: Session) -> None:
         index=None,
         key=f"filter column {choice.files} {list(chosen)}",
     )
-    for column, values in (chosen | ({added: []} if added else {})).items():
-        offered = _offered(session, column)
+    for column in [*chosen, *filter(None, [added])]:
+        values, offered = chosen.get(column, []), _offered(session, column)
         with lists if values else st.container(gap="xsmall"):
             st.text(f"{column} is one of")
             bound(

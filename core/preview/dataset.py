@@ -45,7 +45,9 @@ class Dataset:
         points = source.points(grid, periods)
         where = f" where {source.options.filter}" if source.options.where else ""
         if not len(points):
-            raise VeilgridError(f"No row{where} lies in this area and span. Move the area, or change the span.")
+            raise VeilgridError(
+                f"No row{where} lies in this area and span. Move the area, or change the span."
+            )
         counts = (
             source.count(grid, periods, protection.max_per_period)
             if protection and protection.max_per_period

@@ -20,7 +20,7 @@ class Protection:
     - Otherwise each period makes it for each row.
 
     With `tallied`, a line of the file holds a count, and each thing that it counts is a row. `share` is
-    the part of `epsilon` that one measurement may spend.
+    the part of `epsilon` that one measurement may spend. `where` is the filter in words, if there is one.
     """
 
     epsilon: float
@@ -28,6 +28,7 @@ class Protection:
     in_all: bool = False
     max_per_person: int | None = None
     tallied: bool = False
+    where: str = ""
     share: float = 1.0
 
     def __post_init__(self) -> None:
@@ -76,7 +77,7 @@ class Protection:
     @property
     def counted_rows(self) -> str:
         """What a released number is a count of."""
-        rows = "things tallied" if self.tallied else "rows"
+        rows = ("things tallied" if self.tallied else "rows") + (f" where {self.where}" if self.where else "")
         if self.in_all:
             return f"{rows}, scaled up from a sample of each person's"
         if self.max_per_period is None:

@@ -65,8 +65,8 @@ def _with_kept(asked: ReadOptions, store: Store) -> ReadOptions:
 def _refuse_named_people(options: ReadOptions) -> None:
     if options.person and names.find(options.person, options.filter.columns):
         raise VeilgridError(
-            f"A store states its filter to all, so a filter on {options.person!r} would publish people's ids. "
-            "Change ",
+            f"A store states its filter to all, so a filter on {options.person!r} would publish people's "
+            "ids. Change ",
             Option("where"),
             " to a column that names a group.",
         )

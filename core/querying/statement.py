@@ -34,7 +34,7 @@ dd {{ margin: 0; }}
 _LIMITS = {
     "Other releases": "Anything published from the same data outside this ledger adds to these figures.",
     "Groups": "Patterns that many people share are meant to show. A group costs the sum of its members' ε.",
-    "Public choices": "The area, periods, filter, cap, maps and outages are taken as public, and are not protected.",
+    "Public choices": "The area, periods, filter, cap, maps and outages are taken as public, not protected.",
 }
 _OUTAGES_LISTED = 3
 

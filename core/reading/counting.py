@@ -37,7 +37,9 @@ def placed(rows: str, options: ReadOptions, grid: Grid, periods: Periods, side: 
         else f"CAST({line} AS BIGINT) * {side} + CAST(floor(x) AS BIGINT)"
     )
     # Like a row outside the area, one that is filtered out shows what times the files cover.
-    is_dated = f"problem = 0 OR (problem = {Problem.FILTERED} AND {IS_TIMED})" if options.where else "problem = 0"
+    is_dated = (
+        f"problem = 0 OR (problem = {Problem.FILTERED} AND {IS_TIMED})" if options.where else "problem = 0"
+    )
     return f"""SELECT person, {weight} AS weight, CASE WHEN {is_dated} THEN stamp END AS stamp, x, y, CASE
             WHEN problem = 0 AND x < {side} AND y >= 0 AND y < {side} AND {in_span}
                 THEN {key}

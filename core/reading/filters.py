@@ -28,10 +28,11 @@ class Filter:
 
     @classmethod
     def parse(cls, where: Where | None) -> "Filter":
+        conditions: Any = where or []
         if isinstance(where, Mapping):
             conditions = [(column, value) for column in where for value in _listed(column, where[column])]
-        else:
-            conditions = [] if where is None else list(where) if _is_list(where) else [where]  # type: ignore[list-item]
+        elif not _is_list(conditions):
+            conditions = [where]
         # Names that differ only in case or spacing are one column's.
         given, spelt = list(map(_pair, conditions)), dict[str, str]()
         for column, _ in given:

@@ -93,7 +93,9 @@ def find(head: str, options: ReadOptions, label: str) -> tuple[int, str, list[st
 
 
 def _stated(options: ReadOptions) -> list[str]:
-    roles = [name for role, name in options.columns.items() if (role, names.words(name)) != ("person", "file")]
+    roles = [
+        name for role, name in options.columns.items() if (role, names.words(name)) != ("person", "file")
+    ]
     return [*roles, *options.filter.columns]
 
 

@@ -94,7 +94,7 @@ class InputTables:
             )
 
     def sample(self, connection: Connection) -> str:
-        """The name of a table of the first file's first rows: those that the filter keeps, if it keeps any."""
+        """The name of a table of the first file's first rows: those that the filter keeps, if any."""
         table = self.tables[0]
         for is_kept in dict.fromkeys([rows.is_kept(table, self._stated), "true"]):
             first = f"FROM {table.scan(connection)} WHERE {is_kept} LIMIT {_SAMPLE_ROWS}"
@@ -122,7 +122,9 @@ class InputTables:
 
         def keeps_any(options: ReadOptions) -> bool:
             tests = {table: rows.is_kept(table, options) for table in self.tables}
-            queries = (f"SELECT 1 FROM {table.scan(connection)} WHERE {tests[table]} LIMIT 1" for table in tests)
+            queries = (
+                f"SELECT 1 FROM {table.scan(connection)} WHERE {tests[table]} LIMIT 1" for table in tests
+            )
             return any(connection.execute(query).fetchall() for query in queries)
 
         if not self._stated.where or keeps_any(self._stated):

@@ -47,7 +47,7 @@ def several(label: str, what: str, sheets: Iterable[str]) -> VeilgridError:
 class ReadOptions:
     """What is None is proposed from the file. docs/files.md describes each choice.
 
-    `where` keeps only rows with given values, as in {"kind": ["bike", "scooter"]}. It is held as pairs of text.
+    `where` keeps only rows with given values, as in {"kind": ["bike", "scooter"]}. It is held as pairs.
     """
 
     time: str | None = None

@@ -75,7 +75,9 @@ def spelt(table: Table, options: ReadOptions) -> dict[str, str]:
 def column_for(table: Table, wanted: str, option: str) -> str:
     if (name := names.find(wanted, table.types)) is None:
         listed = ", ".join(table.types)[:500]
-        raise VeilgridError(f"{table.label} has no column {wanted!r} for ", Option(option), f". It has: {listed}.")
+        raise VeilgridError(
+            f"{table.label} has no column {wanted!r} for ", Option(option), f". It has: {listed}."
+        )
     return name
 
 

@@ -220,7 +220,14 @@ def test_a_filter_is_chosen_on_data_and_confirmed_on_publish(app, visit, trips, 
 
     user.go("Publish")
     user.page.get_by_text("Each row", exact=True).click()
-    fields = {"West": 1.9, "South": 47.9, "East": 2.1, "North": 48.1, "From": "2024-03-04", "Up to": "2024-03-05"}
+    fields = {
+        "West": 1.9,
+        "South": 47.9,
+        "East": 2.1,
+        "North": 48.1,
+        "From": "2024-03-04",
+        "Up to": "2024-03-05",
+    }
     for label, value in fields.items():
         user.fill(label, value)
         user.idle()

@@ -81,7 +81,9 @@ def test_a_store_keeps_and_states_its_filter(tmp_path):
     store = publish(out, rows, epsilon=EXACT, reading=ReadOptions(where={"size": [1, 2]})).store
     append(out, "2024-03-04T07:00", rows)
     append(out, "2024-03-04T08:00", rows, reading=ReadOptions(where=["Size=2.0", "size=1"]))
-    whole = publish(tmp_path / "kept.veilgrid", rows[rows["size"] > 0], "2024-03-04T08:00", epsilon=EXACT).store
+    whole = publish(
+        tmp_path / "kept.veilgrid", rows[rows["size"] > 0], "2024-03-04T08:00", epsilon=EXACT
+    ).store
     assert totals(out) == totals(whole)
     veilgrid.export(store, tmp_path / "s.csv")
     for text in (statement_html(store), str(veilgrid.guarantee(store)), (tmp_path / "s.csv").read_text()):
@@ -101,7 +103,12 @@ def test_a_run_with_no_matching_row_stops_unless_that_is_allowed(tmp_path):
 
 def test_other_rows_show_that_the_files_cover_the_span(tmp_path):
     rows = city().assign(day=lambda rows: rows.time.dt.day)
-    options = {"end": "2024-03-08", "period": "1d", "allow_empty": False, "reading": ReadOptions(where="day=7")}
+    options = {
+        "end": "2024-03-08",
+        "period": "1d",
+        "allow_empty": False,
+        "reading": ReadOptions(where="day=7"),
+    }
     assert publish(tmp_path / "s.veilgrid", rows, **options).empty == 3
 
 
