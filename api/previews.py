@@ -80,13 +80,20 @@ def model_of(forecaster: str | None) -> str:
     return forecaster or str(Veilgrid.default_forecaster)
 
 
-def simulation(dataset: Dataset, forecaster: str | None = None, *, in_all: bool = False) -> Simulation:
+def simulation(
+    dataset: Dataset, forecaster: str | None = None, *, in_all: bool = False, trained: Training | None = None
+) -> Simulation:
     """Of a live feed or, for a person `in_all`, of one run through the whole span."""
-    return (RunSimulation if in_all else Simulation)(dataset, create_method, model_of(forecaster))
+    kind = RunSimulation if in_all else Simulation
+    return kind(dataset, create_method, model_of(forecaster), trained or training(dataset))
 
 
 def training(dataset: Dataset) -> Training:
-    return Training(dataset, create_method)
+    def name(forecaster: str) -> str:
+        entry = FORECASTERS[forecaster]
+        return entry.label + " (pretrained on synthetic cities)" * entry.pretrained
+
+    return Training(dataset, create_method, name)
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,7 @@ def write_polygons(rows, bounds, first_epsilon, folder):
     opening = Protection(epsilon=first_epsilon)
     dataset = previews.read_dataset(open_source(rows, guess=True), "", bounds=bounds)
     simulation, period, grid = previews.simulation(dataset), dataset.opening_period(opening), dataset.grid
-    simulation.ladder.follow(period, opening, ())
+    simulation.ladder.follow(period, opening)
     simulation.ladder.task.wait()
     maps = {}
     for epsilon in EPSILONS:

@@ -8,6 +8,7 @@ from veilgrid.api import previews
 from veilgrid.core.estimation.planning import warm_up
 from veilgrid.core.evaluation.simulated_run import SimulatedRun
 from veilgrid.core.methods.veilgrid import Veilgrid
+from veilgrid.core.preview.history import LearntForecast
 from veilgrid.core.preview.panels import choices, panel
 from veilgrid.core.preview.run_simulation import RunSimulation
 from veilgrid.core.preview.simulation import Learnt, Simulation, Trial
@@ -18,6 +19,7 @@ from veilgrid.ui.epsilon import epsilon_slider, meaning, unit_choice
 from veilgrid.ui.map import Timeline, show_map
 from veilgrid.ui.session import with_data
 from veilgrid.ui.shape_tools import shape_tools
+from veilgrid.ui.training import kept_training
 from veilgrid.ui.widgets import live, remember, split
 
 _READ_DISTRICTS = "veilgrid.core.reading.polygons:read_districts"  # geopandas is slow to import
@@ -34,8 +36,10 @@ def page() -> None:
     session = with_data()
     dataset, state = session.dataset(), session.map
     key = dataset, previews.model_of(session.forecaster)
-    in_all = session.protection.in_all
-    simulation = remember("simulation", key, lambda: previews.simulation(*key, in_all=in_all))
+    in_all, trained = session.protection.in_all, kept_training(session)
+    simulation = remember(
+        "simulation", key, lambda: previews.simulation(*key, in_all=in_all, trained=trained)
+    )
     shown = Trial(
         Veilgrid.name, min(state.period, len(dataset.periods) - 1), session.protection, session.draw
     )
@@ -43,13 +47,11 @@ def page() -> None:
     state.views[:] = [
         view if any(view in group for group in views.values()) else "estimate" for view in state.views
     ]
-    on_maps = [shown._replace(method=view) for view in state.views if view in views["Other methods"]]
-    simulation.follow(shown, simulation.methods if state.shapes.selected else [one.method for one in on_maps])
+    simulation.follow(shown)
     protection = shown.protection
     if isinstance(simulation, RunSimulation):
         protection = simulation.sample(protection, shown.draw).protection
-    unsettled = not all(map(simulation.settled, (shown, *on_maps)))
-    drawn = {trial: simulation.learnt(trial) for trial in (shown, *on_maps)}
+    unsettled, drawn = not simulation.settled(shown), simulation.learnt(shown)
     left, side = split(356)
     with left:
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -92,22 +94,22 @@ def page() -> None:
             st.markdown(_GUIDE)
 
 
-def _history(simulation: Simulation, shown: Trial, drawn: dict[Trial, Learnt]) -> None:
+def _history(simulation: Simulation, shown: Trial, drawn: Learnt) -> None:
     """Says what the maps were `drawn` from, and draws them again when something nearer arrives."""
-    if any(simulation.learnt(trial) != learnt for trial, learnt in drawn.items()):
+    if simulation.learnt(shown) != drawn:
         st.rerun()
     describe = _about_the_run if shown.protection.in_all else _about_the_feed
     with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="small", key="history"):
         if (done := simulation.ladder.behind) is not None:
             st.progress(done, width=60)
-        st.caption(describe(simulation, shown, drawn[shown]))
+        st.caption(describe(simulation, shown, drawn))
 
 
 def _about_the_feed(simulation: Simulation, shown: Trial, learnt: Learnt) -> str:
     periods, epsilon = simulation.dataset.periods, f"ε = {shown.epsilon:g}"
     if len(periods) == 1:
         return "The rows make one period, so there is no history for a forecast to learn from."
-    if learnt is None:
+    if not isinstance(learnt, LearntForecast):
         text = f"Learning at {epsilon}. Until then, this period is shown with no history."
     elif learnt.epsilon < shown.epsilon:
         text = f"Learning at {epsilon}. Until then, the history is that of ε = {learnt.epsilon:g}."
@@ -115,7 +117,10 @@ def _about_the_feed(simulation: Simulation, shown: Trial, learnt: Learnt) -> str
         text = f"The forecast learnt from earlier periods' releases at {epsilon}."
         if shown.period < warm_up(shown.protection.scale, periods.hours):
             text += " It is still warming up here."
-    return f"As a live feed, with {FORECASTERS[simulation.forecaster].label}. {text}"
+    model = FORECASTERS[simulation.forecaster].label
+    if trained := simulation.trained(shown.protection).trained:
+        model += f", going on from its {counted(trained, 'period')} of training on Forecast"
+    return f"As a live feed, with {model}. {text}"
 
 
 def _about_the_run(simulation: Simulation, shown: Trial, run: Learnt) -> str:

@@ -39,7 +39,9 @@ def show_answers(simulation: Simulation, shown: Trial, shapes: Drawing) -> None:
     analysis = Analysis(simulation, shown, place, methods)
 
     def start(work: Callable[[Task[Any]], None]) -> Task[None]:
-        return remember("analysis", (analysis, tab, simulation.ladder.task), lambda: Task(work))
+        return remember(
+            "analysis", (analysis, tab, simulation.ladder.task, simulation.training.paper), lambda: Task(work)
+        )
 
     with result:
         if tab == "Methods":
@@ -107,7 +109,8 @@ def _methods_table(analysis: Analysis, truth: int, working: bool) -> str:
         <tr><th>Method<th>This<br>draw<th>Its<br>error<th>Range of<br>{DRAWS} draws<th>Mean<br>error
         {body}</table>
         <p class="vg-small">{waits or "Bars hold 90% of draws, and the line is the true count."}
-        All are private end to end but those marked <span class="vg-leaky">⚠</span>.</p>"""
+        All are private end to end but those marked <span class="vg-leaky">⚠</span>.
+        Paper's model: {analysis.simulation.training.paper.about}.</p>"""
 
 
 def _method_row(row: Row, truth: int, reach: float, in_all: bool) -> str:
@@ -117,8 +120,8 @@ def _method_row(row: Row, truth: int, reach: float, in_all: bool) -> str:
         if method.private
         else ' <span class="vg-leaky" title="Not private: its borders use exact counts">⚠</span>'
     )
-    cells = ["…", "…", "training" if method.learns_exact_counts and not row.answer else "…", "…"]
-    if in_all and method.learns:
+    cells = ["…", "…", "…", "…"]
+    if in_all and method.learns and not method.learns_exact_counts:
         cells[2:] = '<span title="Each draw takes a run of the whole span.">one run</span>', ""
     if row.answer:
         estimate = round(row.answer.estimate)

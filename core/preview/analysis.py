@@ -140,6 +140,7 @@ def all_answers(
         epsilon=shown.epsilon,
         unit=shown.protection.unit + ", in all" * shown.protection.in_all,
         model=simulation.forecaster,
-        history_epsilon=learnt.epsilon if learnt else None,
+        history_epsilon=getattr(learnt, "epsilon", None),
+        paper_model=simulation.training.paper.about,
         **simulation.dataset.subject(range(shown.period, shown.period + 1)).columns(),
     )

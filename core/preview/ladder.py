@@ -1,16 +1,11 @@
-"""Histories at a ladder of ε, learnt in the background with those that the screen needs first."""
+"""Veilgrid's histories at a ladder of ε, learnt in the background with those that the screen needs first."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from veilgrid.core.evaluation.protocol import EPSILON_LADDER
-from veilgrid.core.evaluation.releases import history_key
-from veilgrid.core.methods import METHODS
-from veilgrid.core.methods.base import Method
-from veilgrid.core.methods.veilgrid import Veilgrid
-from veilgrid.core.preview.history import History, LearntForecast
+from veilgrid.core.preview.history import History, LearntForecast, Standing
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading.counts import Counts
 from veilgrid.core.viewing.releases import periods_around
@@ -21,11 +16,14 @@ _KEPT_BETWEEN_RUNGS = 2  # histories
 
 
 class Ladder:
-    """More budget teaches more, so a history learnt at one ε would flatter a release at any smaller one."""
+    """More budget teaches more, so a history learnt at one ε would flatter a release at any smaller one.
 
-    def __init__(self, create: Callable[[str], Method], counts: Counts) -> None:
-        self._create, self._counts = create, counts
-        self._histories: dict[tuple[str, Protection | None], History] = {}
+    `start` gives the model that has learnt under just that protection, perhaps from no period yet.
+    """
+
+    def __init__(self, start: Callable[[Protection], Standing], counts: Counts) -> None:
+        self._start, self._counts = start, counts
+        self._histories: dict[Protection, History] = {}
         self._needs: list[tuple[History, range]] = []
         self._near = range(0)
         self._lock = threading.Lock()
@@ -35,34 +33,31 @@ class Ladder:
             threading.Lock()
         )  # whoever holds it goes before all learning but that of the period on show
 
-    def follow(self, period: int, protection: Protection, methods: Iterable[str]) -> None:
+    def follow(self, period: int, protection: Protection) -> None:
         """Says what is on show, and so what to learn next."""
         now, always = range(period, period + 1), range(len(self._counts))
         rungs = [protection.at(epsilon) for epsilon in EPSILON_LADDER]
         below = [rung for rung in rungs if rung.epsilon <= protection.epsilon]
         # The lowest rung serves every ε. Those above the slider only improve on what is there already.
-        wanted: list[tuple[type[Method], Protection]] = [(Veilgrid, rung) for rung in below[:1] + below[::-1]]
-        wanted += [(METHODS[name], protection) for name in methods if METHODS[name].default_forecaster]
-        wanted += [(Veilgrid, rung) for rung in rungs[len(below) :]]
+        wanted = below[:1] + below[::-1] + rungs[len(below) :]
         with self._lock:
-            own = self._history(Veilgrid, protection)
+            own = self._history(protection)
             self._needs = [(own, now), (own, periods_around(period, len(always)))]
-            self._needs += [*((self._history(*one), now) for one in wanted), (own, always)]
+            self._needs += [*((self._history(one), now) for one in wanted), (own, always)]
             self._near = range(period - _KEPT_PERIODS, period + _KEPT_PERIODS)
-            between = [key for key in self._histories if key[1] and key[1].epsilon not in EPSILON_LADDER]
+            between = [key for key in self._histories if key.epsilon not in EPSILON_LADDER]
             for key in between[:-_KEPT_BETWEEN_RUNGS]:
                 del self._histories[key]
             if self._idle and next(self._unmet(), None):
                 self._idle, self.task = False, Task(self._learn)
 
-    def learnt(self, method: type[Method], period: int, protection: Protection) -> LearntForecast | None:
+    def learnt(self, period: int, protection: Protection) -> LearntForecast | None:
         """The period's forecast from the nearest ε at or below the protection's, if any has reached it."""
         with self._lock:
             found = [
                 history.forecasts.get(period)
-                for (family, at), history in self._histories.items()
-                if family == method.family()
-                and (at is None or (at.epsilon <= protection.epsilon and protection.at(at.epsilon) == at))
+                for at, history in self._histories.items()
+                if at.epsilon <= protection.epsilon and protection.at(at.epsilon) == at
             ]
         return max(filter(None, found), key=lambda learnt: learnt.epsilon, default=None)
 
@@ -82,12 +77,12 @@ class Ladder:
         if self.task:
             self.task.stop()
 
-    def _history(self, method: type[Method], protection: Protection) -> History:
+    def _history(self, protection: Protection) -> History:
         """Moves it last, as the most recently used."""
-        key = history_key(method, protection)
-        history = self._histories.pop(key, None)
-        self._histories[key] = history or History(partial(self._create, key[0]), self._counts, protection)
-        return self._histories[key]
+        start = self._start(protection)
+        history = self._histories.pop(protection, None) or History(start, self._counts, protection)
+        history.start, self._histories[protection] = start, history
+        return history
 
     def _unmet(self) -> Iterator[tuple[History, range]]:
         return (need for need in self._needs if not need[0].holds(need[1]))

@@ -85,8 +85,8 @@ def panel(simulation: Simulation, key: str, trial: Trial) -> Panel:
         view = scale.regions(partition, release.pool.factor * release.noisy, "Noisy count", {})
     note = f"{counted(len(partition), 'region')}, each counted with noise"
     note += ", and scaled up to all rows" * (release.pool.factor > 1)
-    if method.learns_exact_counts and not simulation.settled(trial._replace(method=key)):
-        note = "Its network is still training, so this has no history yet"
+    if method.learns_exact_counts:
+        note += f". Model: {simulation.training.paper.about}"
     return Panel(key, view, note, *privacy_badge(method))
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -14,9 +14,10 @@ from veilgrid.core.methods.base import CreateMethod
 from veilgrid.core.methods.release import Release
 from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.dataset import Dataset
-from veilgrid.core.preview.history import LearntForecast
+from veilgrid.core.preview.history import LearntForecast, Standing
 from veilgrid.core.preview.ladder import Ladder
 from veilgrid.core.preview.shape_answers import Answer, answer_for
+from veilgrid.core.preview.training import Plan, Training
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.space.partition import Partition
 from veilgrid.core.viewing.laid_shape import LaidShape
@@ -39,21 +40,21 @@ class Trial(NamedTuple):
         return self.protection.epsilon
 
 
-Learnt = LearntForecast | SimulatedRun | None
+Learnt = LearntForecast | Standing | SimulatedRun | None
 _Releases = Callable[[Trial, Learnt], Release]
 
 
 class Simulation:
     """No result rests on history learnt at a larger ε than its own. `forecaster` is Veilgrid's.
 
-    Periods are released one by one, as a live feed's are.
+    Periods are released one by one, as a live feed's are. The paper's method has its model from `training`.
     """
 
     methods = tuple(METHODS)
     forecasts = True  # whether `predicted` can be asked
 
-    def __init__(self, dataset: Dataset, create: CreateMethod, forecaster: str) -> None:
-        self.dataset, self.forecaster = dataset, forecaster
+    def __init__(self, dataset: Dataset, create: CreateMethod, forecaster: str, training: Training) -> None:
+        self.dataset, self.forecaster, self.training = dataset, forecaster, training
         self._setting = setting_of(dataset.counts)
         self._create = lambda name: create(name, self._setting, {Veilgrid.name: forecaster}.get(name))
         self._answers: dict[tuple[Trial, Learnt, LaidShape], tuple[Answer, bool]] = {}
@@ -64,11 +65,15 @@ class Simulation:
 
     @cached_property
     def ladder(self) -> Ladder:
-        return Ladder(self._create, self.dataset.counts)
+        return Ladder(self.trained, self.dataset.counts)
 
-    def follow(self, shown: Trial, methods: Iterable[str]) -> None:
+    def trained(self, protection: Protection) -> Standing:
+        """Veilgrid's model as its training under this protection left it. A live feed goes on from there."""
+        return self.training.model(Plan(self.forecaster, Veilgrid.name, protection)).standing
+
+    def follow(self, shown: Trial) -> None:
         """Says what is on show, and so what to work out next."""
-        self.ladder.follow(shown.period, shown.protection, methods)
+        self.ladder.follow(shown.period, shown.protection)
 
     def draws(self, shown: Trial, method: str, epsilon: float, count: int) -> range:
         """The draws to judge a method by, if `count` are wanted."""
@@ -78,15 +83,20 @@ class Simulation:
         self.ladder.stop()
 
     def learnt(self, trial: Trial) -> Learnt:
-        """The forecast that the trial would use now. It is None for one with no history, or no forecaster."""
-        return self.ladder.learnt(METHODS[trial.method], trial.period, trial.protection)
+        """What the trial would forecast by now. It is None for one with no history, or no forecaster."""
+        method = METHODS[trial.method]
+        if method.learns_exact_counts:
+            return self.training.paper
+        return self.ladder.learnt(trial.period, trial.protection) if method.default_forecaster else None
 
     def settled(self, trial: Trial) -> bool:
         """Whether the trial has the history that a real run would, so that its result will not change."""
         method, learnt = METHODS[trial.method], self.learnt(trial)
-        if not method.default_forecaster:
-            return True
-        return learnt is not None and (method.learns_exact_counts or learnt.epsilon == trial.epsilon)
+        return (
+            not method.default_forecaster
+            or isinstance(learnt, Standing)
+            or (learnt is not None and learnt.epsilon == trial.epsilon)
+        )
 
     def release(self, trial: Trial) -> Release:
         return self._recent(trial, self.learnt(trial))
@@ -143,8 +153,10 @@ class Simulation:
             return method(self._setting).with_answers(prepared, shared)
         return redraw(method, prepared, self.dataset.counts, trial.protection, trial.period, trial.draw)
 
-    def _prepare(self, name: str, period: int, protection: Protection, learnt: LearntForecast | None) -> Any:
-        if learnt:
+    def _prepare(self, name: str, period: int, protection: Protection, learnt: Learnt) -> Any:
+        if isinstance(learnt, Standing):
+            return learnt.exact_forecast(period)
+        if isinstance(learnt, LearntForecast):
             return learnt.forecast.unpack()
         method = self._create(name)
         if not method.forecaster:

@@ -136,7 +136,7 @@ def test_explore_shows_a_person_the_whole_run_and_never_one_at_a_larger_epsilon(
     analysis = Analysis(simulation, shown, place, ("veilgrid", "ag"))
     assert simulation.learnt(shown) is None
     assert simulation.answer(shown, place).estimate == pytest.approx(analysis.truth(), rel=0.5)
-    simulation.follow(shown, ())
+    simulation.follow(shown)
     simulation.ladder.task.wait(120)
     assert simulation.settled(shown) and not simulation.ladder.task.error
     assert np.array_equal(simulation.release(shown).density, run_of(sampler, person(2)).release(65).density)

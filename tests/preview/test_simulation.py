@@ -41,8 +41,8 @@ def finished(task):
     assert not task.running and not task.error
 
 
-def following(simulation, shown, methods=()):
-    simulation.ladder.follow(shown.period, shown.protection, methods)
+def following(simulation, shown):
+    simulation.ladder.follow(shown.period, shown.protection)
     finished(simulation.ladder.task)
     return simulation
 
