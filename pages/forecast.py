@@ -55,7 +55,7 @@ def _show(session: Session, place: Place, step: str, slide: Slide, about: str) -
     x, y = corner = place.corners.setdefault(grid, slide.corner)
     outline = Drawing()
     outline.add(
-        rectangle(*(grid.to_rectangles([x, y, x + BLOCK, y + BLOCK])[0] + 180) % 360 - 180), "Magnified"
+        rectangle(*(grid.to_rectangles([x, y, x + BLOCK, y + BLOCK])[0] + 180) % 360 - 180), "Block"
     )
     outline.selected = None
 
@@ -85,7 +85,7 @@ def _show(session: Session, place: Place, step: str, slide: Slide, about: str) -
                     else None,
                     shapes=outline,
                     tools=("point",),
-                    hint=f"{about if own_data else 'Synthetic city: taxis'}. Click to magnify a place.",
+                    hint=f"{about if own_data else 'Synthetic city: taxis'}. Click a place to see its block of numbers.",
                     framed=False,
                 )
             with st.container(width="content"):

@@ -1,8 +1,8 @@
 // The lesson's row of steps, with its keys, and the magnified blocks beside its maps.
 
-import { colour } from "./cells.js";
 import { button, element, icon, whenChanged } from "./dom.js";
 
+const UNIT = 40; // a magnified cell's side, since browsers misplace text of under a unit
 const ARROWS = { ArrowLeft: -1, ArrowRight: 1 };
 const CLICKER = { PageUp: -1, PageDown: 1 }; // what a presenter's remote sends
 
@@ -74,24 +74,28 @@ class Steps {
 const row = new Steps();
 export const steps = (component) => row.update(component);
 
-export function blocks({ data: { side, blocks }, parentElement }) {
+export async function blocks({ data: { side, blocks }, parentElement }) {
+  while (!globalThis.deck) await new Promise(requestAnimationFrame); // cells.js needs it, and the map loads it
+  const { colour } = await import("./cells.js");
   const node = parentElement.querySelector(".vg-blocks") ?? parentElement.appendChild(element("div", { class: "vg-blocks" }));
   const background = getComputedStyle(node).getPropertyValue("--st-background-color").trim();
   const ground = [1, 3, 5].map((start) => parseInt(background.slice(start, start + 2), 16));
   const theme = ground[0] < 128 ? "dark" : "light";
 
-  const tile = (signed) => ([[x0, y0, x1, y1], text, shade, cut]) => {
+  const span = side * UNIT;
+  const tile = (signed) => ([box, text, shade, cut]) => {
+    const [x0, y0, x1, y1] = box.map((edge) => edge * UNIT);
     const [width, height] = [x1 - x0, y1 - y0];
     const rgba = colour(shade, signed, theme);
     const [r, g, b] = ground.map((under, channel) => under + ((rgba[channel] - under) * rgba[3]) / 255);
     const fill = 0.3 * r + 0.59 * g + 0.11 * b > 135 ? "#000" : "#fff";
-    const middle = { x: x0 + width / 2, y: side - y0 - height / 2, fill };
-    const size = Math.min(0.62 * Math.sqrt(width), (1.6 * width) / text.length);
+    const middle = { x: x0 + width / 2, y: span - y0 - height / 2, fill };
+    const size = Math.min(0.62 * Math.sqrt(width * UNIT), (1.6 * width) / text.length);
     return element(
       "g", {},
-      element("rect", { x: x0, y: side - y1, width, height, fill: `rgb(${r} ${g} ${b})` }),
+      element("rect", { x: x0, y: span - y1, width, height, fill: `rgb(${r} ${g} ${b})` }),
       element("text", { ...middle, "font-size": size, opacity: text === "0" ? 0.45 : 1 }, text),
-      cut ? element("text", { ...middle, dy: 1.6, "font-size": 0.5 }, "in a larger region") : "",
+      cut ? element("text", { ...middle, dy: 1.6 * UNIT, "font-size": UNIT / 2 }, "in a larger region") : "",
     );
   };
   const figure = ({ title, signed, tiles, dots }) =>
@@ -99,9 +103,9 @@ export function blocks({ data: { side, blocks }, parentElement }) {
       "figure", {},
       element("figcaption", {}, title),
       element(
-        "svg", { viewBox: `-.03 -.03 ${side + 0.06} ${side + 0.06}`, preserveAspectRatio: "xMinYMin" },
+        "svg", { viewBox: `-1 -1 ${span + 2} ${span + 2}`, preserveAspectRatio: "xMinYMin" },
         ...tiles.map(tile(signed)),
-        ...dots.map(([x, y]) => element("circle", { cx: x, cy: side - y, r: 0.07 })),
+        ...dots.map(([x, y]) => element("circle", { cx: x * UNIT, cy: span - y * UNIT, r: 3 })),
       ),
     );
   whenChanged(node, [blocks, theme], () => node.replaceChildren(...blocks.map(figure)));
