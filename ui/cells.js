@@ -45,12 +45,10 @@ function palette(signed, theme) {
   return palettes.get(key);
 }
 
-/** A view's table. Without box columns it has a row for every cell. */
+/** A view's columns. Without box columns it has a row for every cell. */
 export class Regions {
-  constructor(table, side) {
-    this.side = side;
-    this.columns = Object.fromEntries(table.schema.fields.map(({ name }) => [name, table.getChild(name).toArray()]));
-    this.length = table.numRows;
+  constructor(columns, side) {
+    Object.assign(this, { columns, side, length: columns.shade.length });
   }
 
   box(row) {

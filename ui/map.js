@@ -3,6 +3,7 @@
 import { flatLayer, footprintTexture, raisedLayer } from "./cells.js";
 import { button, element, icon, whenChanged } from "./dom.js";
 import { Pane } from "./pane.js";
+import { part, unpack } from "./parcel.js";
 import { Sketch } from "./sketch.js";
 import { Timeline } from "./timeline.js";
 
@@ -10,6 +11,7 @@ const HINTS = {
   rectangle: "Drag on the map. Esc cancels.",
   polygon: "Click each corner, then the first again. Backspace takes one back.",
 };
+const PARTS = ["outlines", "backdrop", "footprint", "periods"];
 const RAISED_PITCH = 50;
 const ZOOMS = { minZoom: -2, maxZoom: 20 };
 const GESTURES = { doubleClickZoom: false, doubleClickDragZoom: false, touchRotate: true };
@@ -71,7 +73,16 @@ class Maps {
     this.setStateValue("actions", this.pending);
   }
 
-  update({ data, parentElement, setStateValue }) {
+  /** Shows a packed scene, unless a later one arrives while it is being opened. */
+  async receive({ data, ...component }) {
+    const turn = (this.turn = {});
+    const scene = await unpack(data);
+    const parts = await Promise.all(PARTS.map((name) => part(scene, scene[name])));
+    if (turn !== this.turn || parts.includes(undefined) || !component.parentElement.isConnected) return;
+    this.update(scene, Object.fromEntries(PARTS.map((name, index) => [name, parts[index]])), component);
+  }
+
+  update(scene, { outlines, backdrop, footprint, periods }, { parentElement, setStateValue }) {
     const arriving = this.node.parentNode !== parentElement;
     if (arriving) {
       this.pending = [];
@@ -80,11 +91,10 @@ class Maps {
       this.timeline.play(false);
       parentElement.append(this.node);
     }
-    const scene = JSON.parse(data.scene);
     const { grid, views } = scene;
     const background = getComputedStyle(this.node).getPropertyValue("--st-background-color");
     const theme = parseInt(background.trim().slice(1, 3), 16) < 128 ? "dark" : "light";
-    this.pending = this.pending.filter(({ serial }) => serial > scene.seen);
+    this.pending = this.pending.filter(({ serial }) => serial > (scene.seen ?? Infinity));
     const settled = !this.pending.length;
     Object.assign(this, { scene, theme, setStateValue });
     this.frame = [[grid.west, grid.south], [grid.east, grid.south], [grid.east, grid.north], [grid.west, grid.north]];
@@ -92,16 +102,17 @@ class Maps {
     this.node.dataset.theme = theme;
     this.panes.forEach((pane, index) => {
       pane.node.hidden = index >= views.length;
-      if (views[index]) pane.update(views[index], data[pane.id], scene, theme, settled);
+      if (views[index]) pane.update(views[index], scene, theme, settled);
     });
-    this.timeline.update(scene.timeline, data.timeline, settled);
+    const table = periods && { ...periods, numRows: periods.clock.length, getChild: (name) => ({ toArray: () => periods[name] }) };
+    this.timeline.update(scene.timeline, table, settled);
     for (const [name, tool] of Object.entries(this.tools)) tool.hidden = !scene.tools.includes(name);
     this.undoButton.hidden = !scene.answered;
     this.cue.hidden = !(scene.answered && scene.selected);
     this.streetsButton.hidden = !scene.tiles;
     this.streetsButton.ariaPressed = Boolean(scene.tiles?.on);
     whenChanged(this.canvas, [grid.id, theme, scene.backdrop, scene.tiles, scene.footprint], () => {
-      this.ground = this.groundLayers(data.footprint);
+      this.ground = this.groundLayers(backdrop, footprint);
     });
     this.deck ??= this.createDeck();
     whenChanged(this.stage, [this.frame, views.length], () => {
@@ -113,11 +124,12 @@ class Maps {
       this.aim();
     });
     const selected = this.sketch.selected;
-    if (settled) this.sketch.update(scene.shapes, scene.selected);
+    if (settled) this.sketch.update(scene.shapes.map((shape) => ({ rings: outlines?.[shape.id], ...shape })), scene.selected);
+    else if (views.some(({ shapes }) => shapes)) this.sketch.render();
     if (!arriving && this.sketch.selected !== selected && this.sketch.outOfSight) this.look(null);
     this.showTool(this.sketch.tool);
     this.describe(this.place);
-    if (!whenChanged(this.node, [views, this.canvas.shown], () => this.paint()) && !this.painting) this.announce();
+    if (!whenChanged(this.node, [views.map(({ key, digest, raw, borders, signed }) => [key, digest, raw, borders, signed]), this.canvas.shown], () => this.paint()) && !this.painting) this.announce();
   }
 
   createDeck() {
@@ -159,19 +171,19 @@ class Maps {
     const { grid, views } = this.scene;
     const layers = this.panes.slice(0, views.length).flatMap(({ id, regions, view }) => [
       view.raw && this.footprint && flatLayer(`${id} footprint`, this.footprint, grid, this.theme),
-      flatLayer(id, regions.texture(view, this.theme), grid, this.theme),
-      this.raised && raisedLayer(id, regions, view, grid, this.theme),
+      !view.shapes && flatLayer(id, regions.texture(view, this.theme), grid, this.theme),
+      !view.shapes && this.raised && raisedLayer(id, regions, view, grid, this.theme),
     ]);
     this.painting = true;
     this.deck.setProps({ layers: [...this.ground.map((layer) => layer.clone()), ...layers] });
   }
 
-  groundLayers(footprint) {
-    const { grid, backdrop, tiles } = this.scene;
+  groundLayers(backdrop, footprint) {
+    const { grid, tiles } = this.scene;
     const converter = new deck.JSONConverter({ configuration: { classes: { PathLayer: deck.PathLayer, SolidPolygonLayer: deck.SolidPolygonLayer } } });
     const layers = backdrop ? converter.convert(backdrop).layers : [];
     this.credit.hidden = !tiles?.on;
-    this.footprint = footprint && footprintTexture(footprint.getChild("strength").toArray(), grid.side, this.theme);
+    this.footprint = footprint && footprintTexture(footprint, grid.side, this.theme);
     return tiles?.on ? [this.streetLayer(tiles), ...layers] : layers;
   }
 
@@ -190,10 +202,19 @@ class Maps {
   }
 
   wholeArea() {
-    const { grid, views } = this.scene;
+    const { west, south, east, north } = this.scene.grid;
+    return this.fitting([west, south, east, north], 6);
+  }
+
+  lookAt(bounds) {
+    this.look(this.fitting(bounds, Math.min(this.stage.clientWidth / this.scene.views.length, this.stage.clientHeight) / 4));
+  }
+
+  fitting([west, south, east, north], padding) {
+    const { views } = this.scene;
     const size = { width: Math.max(this.stage.clientWidth / views.length, 99), height: Math.max(this.stage.clientHeight, 99) };
-    const bounds = [[grid.west, Math.max(grid.south, -85)], [grid.east, Math.min(grid.north, 85)]];
-    const { longitude, latitude, zoom } = new deck.WebMercatorViewport(size).fitBounds(bounds, { padding: 6 });
+    const bounds = [[west, Math.max(south, -85)], [east, Math.min(north, 85)]];
+    const { longitude, latitude, zoom } = new deck.WebMercatorViewport(size).fitBounds(bounds, { padding });
     return { longitude, latitude, zoom, pitch: this.raised ? RAISED_PITCH : 0, bearing: 0 };
   }
 
@@ -224,14 +245,14 @@ class Maps {
 
   describe(place) {
     this.place = place;
-    for (const pane of this.panes.slice(0, this.scene.views.length)) pane.describe(place, this.scene.grid);
+    for (const pane of this.panes.slice(0, this.scene.views.length)) pane.describe(place, this.scene);
   }
 }
 
 // One instance moves from page to page, which keeps its WebGL context, shaders and cameras.
-const maps = new Maps();
+export const maps = new Maps();
 
-export default function show(component) {
-  maps.update(component);
+export default async function show(component) {
+  await maps.receive(component);
   return () => maps.node.isConnected || maps.timeline.play(false);
 }

@@ -1,25 +1,25 @@
 """The map component. map.js shows the scene that this sends, and answers with the user's actions."""
 
-import json
 import os
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 import streamlit as st
 
-from veilgrid.core.arrays import Array
 from veilgrid.core.space.grid import Grid
+from veilgrid.core.viewing.brush import Brush
 from veilgrid.core.viewing.drawing import Drawing, polygon
 from veilgrid.core.viewing.views import Panel
 from veilgrid.ui import NO_TILES, TILES_VARIABLE
+from veilgrid.ui.scene import Ground, Scene, pack
 from veilgrid.ui.server import asset_url
+from veilgrid.ui.shelf import Shelf
+from veilgrid.ui.timeline import Timeline
 from veilgrid.ui.widgets import action
+
+__all__ = ["Ground", "MapState", "Timeline", "show_map"]
 
 _OPEN_STREET_MAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
 
@@ -40,16 +40,33 @@ _component = st.components.v2.component(
 
 @dataclass
 class MapState:
-    """What the user changes on a map. It outlives the page."""
+    """What the user changes on a map. It outlives the page.
+
+    `start` is that of the period which the user chose, if any: filling a gap renumbers those after it.
+    """
 
     views: list[str] = field(default_factory=list)
     period: int = 0
     shapes: Drawing = field(default_factory=Drawing)
+    brush: Brush | None = None
+    start: pd.Timestamp | None = None
+    _starts: pd.DatetimeIndex | None = None
+
+    def follow(self, starts: pd.DatetimeIndex, opening: int) -> int:
+        """The period to show among those with these `starts`: the chosen one, or else the `opening` one."""
+        self._starts, self.period = starts, opening
+        if self.start is not None and starts[0] <= self.start <= starts[-1]:
+            self.period = int(starts.searchsorted(self.start, "right")) - 1
+        return self.period
 
     def apply(self, event: dict[str, Any]) -> None:
         match event["kind"]:
             case "period":
-                self.period = int(event["index"])
+                self.period = max(int(event["index"]), 0)
+                if self._starts is not None:
+                    self.start = self._starts[min(self.period, len(self._starts) - 1)]
+            case "brush":
+                self.brush = Brush.parse(event)
             case "view":
                 self.views[event["pane"]] = event["view"]
             case "rectangle" | "polygon":
@@ -64,85 +81,21 @@ class MapState:
                 self.shapes.undo()
 
 
-@dataclass(frozen=True)
-class Timeline:
-    """`gaps` are the periods that do not begin where the one before them ends."""
-
-    starts: pd.DatetimeIndex
-    volume: Array
-    index: int
-    gaps: Sequence[int] = ()
-
-
-@dataclass(frozen=True)
-class Ground:
-    """Under the counts: street tiles or the demo's own streets, and in raw views a trace of all rows."""
-
-    synthetic: bool = False
-    footprint: Array | None = None
-
-
 def show_map(
-    grid: Grid,
-    panels: Sequence[Panel],
-    on_event: Callable[[dict[str, Any]], None],
-    *,
-    ground: Ground,
-    height: str,
-    choices: dict[str, dict[str, str]] | None = None,
-    timeline: Timeline | None = None,
-    shapes: Drawing | None = None,
-    tools: Sequence[str] = (),
-    hint: str = "",
-    framed: bool = True,
+    grid: Grid, panels: Sequence[Panel], on_event: Callable[[dict[str, Any]], None], **options: Any
 ) -> None:
-    """One map for each panel. `height` is a CSS length, and `framed` says that the grid is the area:
-    it is outlined, and shapes are questions about it.
-
-    `choices` are groups of views, as titles by key. The first group is buttons, and the rest go under "More".
-    """
-    data: dict[str, Any] = {f"pane{index}": _table(panel) for index, panel in enumerate(panels)}
-    scene: dict[str, Any] = {
-        "grid": _describe_grid(grid),
-        "views": [_describe_panel(panel) for panel in panels],
-        "choices": choices or {},
-        "shapes": [
-            {
-                "id": shape.id,
-                "name": shape.name,
-                "rings": shape.rings,
-                "movable": shape.movable,
-                "rectangle": shape.is_rectangle,
-            }
-            for shape in sorted(shapes.by_id.values() if shapes else (), key=lambda s: -s.geometry.area)
-        ],
-        "selected": shapes and shapes.selected and shapes.selected.id,
-        "answered": framed and shapes is not None,
-        "undoable": shapes and shapes.undoable,
-        "backdrop": _demo_backdrop() if ground.synthetic else None,
-        "tiles": None if ground.synthetic else _tiles(),
-        "tools": tools,
-        "hint": hint,
-        "framed": framed,
-        "height": height,
-        "seen": _seen()["serial"],
-    }
-    if ground.footprint is not None:
-        data["footprint"] = pa.table({"strength": ground.footprint.ravel()})
-        scene["footprint"] = zlib.crc32(ground.footprint.data)
-    if timeline:
-        clock = timeline.starts.tz_localize(None).as_unit("ms").asi8.astype(float)
-        volume = timeline.volume.astype(np.float32)
-        data["timeline"] = pa.table({"clock": clock, "volume": volume})
-        scene["timeline"] = {"index": timeline.index, "id": zlib.crc32(volume.data), "gaps": timeline.gaps}
+    """`options` are those of `Scene.of`."""
+    scene = Scene.of(grid, panels, tiles=_tiles(), **options)
+    shelf, seen = st.session_state.setdefault("map shelf", Shelf()), _seen()["serial"]
+    shelf.parts = scene.parts
     sent = _component(
         key="map",
-        data=data | {"scene": json.dumps(scene)},
+        data=pack(scene.head | {"seen": seen, "shelf": asset_url(shelf.secret)}),
         on_actions_change=lambda: _receive(on_event, st.session_state["map"]),
     )
     # Streamlit calls back once for a change, even if a later request stops that run before it is done.
     _receive(on_event, sent)
-    if _seen()["serial"] > scene["seen"]:
+    if _seen()["serial"] > seen:
         st.rerun()
 
 
@@ -168,51 +121,3 @@ def _tiles() -> dict[str, Any] | None:
     url = os.environ.get(TILES_VARIABLE) or _OPEN_STREET_MAP
     credit = {"credit": "© OpenStreetMap contributors", "link": "https://www.openstreetmap.org/copyright"}
     return None if url == NO_TILES else {"on": st.session_state.get("streets", True), "url": url} | credit
-
-
-def _table(panel: Panel) -> pa.Table:
-    view = panel.view
-    corners = (
-        {}
-        if view.boxes is None
-        else dict(zip(("x0", "y0", "x1", "y1"), view.boxes.T.astype(np.uint16), strict=True))
-    )
-    numbers = {name: values.astype(np.float32) for name, values in view.numbers.items()}
-    return pa.table(corners | {"shade": view.shade} | numbers)
-
-
-def _describe_panel(panel: Panel) -> dict[str, Any]:
-    view = panel.view
-    digest = 0
-    for part in (view.shade, view.boxes):
-        digest = digest if part is None else zlib.crc32(part.tobytes(), digest)
-    captions = {"key": panel.key, "note": panel.note, "badge": panel.badge, "raw": panel.raw}
-    legend = {"title": view.legend, "ticks": view.ticks}
-    return captions | {"legend": legend, "signed": view.signed, "borders": view.borders, "digest": digest}
-
-
-@lru_cache(16)
-def _describe_grid(grid: Grid) -> dict[str, Any]:
-    latitudes = grid.unproject(np.zeros(grid.side + 1), np.arange(grid.side + 1))[1]
-    edges = {"west": grid.west, "south": grid.south, "east": grid.west + grid.width, "north": grid.north}
-    return edges | {
-        "id": repr(grid),
-        "side": grid.side,
-        "cellKm2": grid.cell_km2,
-        "latitudes": latitudes.round(7).tolist(),
-    }
-
-
-@lru_cache(1)
-def _demo_backdrop() -> str:
-    import pydeck
-
-    from veilgrid.core.demo import demo_river, demo_streets
-
-    streets = [{"path": street.round(5).tolist()} for street in demo_streets()]
-    river = [{"polygon": demo_river().round(5).tolist()}]
-    layers = [
-        pydeck.Layer("SolidPolygonLayer", river, id="river", get_fill_color=[90, 150, 210, 60]),
-        pydeck.Layer("PathLayer", streets, id="roads", get_color=[128, 128, 150, 50], width_min_pixels=1),
-    ]
-    return json.dumps({"layers": [json.loads(layer.to_json()) for layer in layers]})

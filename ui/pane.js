@@ -1,12 +1,18 @@
 // One of the maps that share a camera: its view selector, legend, scale bar and tooltip.
 
-import { Regions, gradient } from "./cells.js";
+import { Regions, colour, gradient } from "./cells.js";
 import { Chooser } from "./chooser.js";
 import { element, whenChanged } from "./dom.js";
+import { part } from "./parcel.js";
 
-const GEOMETRY = new Set(["x0", "y0", "x1", "y1", "shade"]);
 const number = (value) =>
-  value.toLocaleString("en", Math.abs(value) < 100 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 });
+  Number.isNaN(value) ? "–" : value.toLocaleString("en", Math.abs(value) < 100 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 });
+
+/** Whether a ray from the place crosses the rings an odd number of times. */
+function holds(rings, [x, y]) {
+  const crosses = ([x0, y0], [x1, y1]) => y0 > y !== y1 > y && x < x0 + ((y - y0) * (x1 - x0)) / (y1 - y0);
+  return rings.flatMap((ring) => ring.filter((corner, index) => crosses(corner, ring.at(index - 1)))).length % 2 === 1;
+}
 
 export class Pane {
   constructor(map, index) {
@@ -44,9 +50,11 @@ export class Pane {
     return this.viewport.unproject(this.pixel(event)).slice(0, 2);
   }
 
-  update(view, table, { grid, choices }, theme, settled) {
+  update({ columns, ...view }, { grid, choices }, theme, settled) {
     this.view = view;
-    this.regions = new Regions(table, grid.side);
+    this.regions = new Regions(columns, grid.side);
+    const fill = (row) => colour(columns.shade[row], view.signed, theme).map((level, channel) => (channel < 3 ? level : level / 300));
+    this.fills = new Map(view.shapes?.map((id, row) => [id, `rgba(${fill(row)})`]));
     this.chooser.offer(choices);
     if (settled) this.chooser.mark(view.key);
     this.badge.textContent = view.badge;
@@ -59,7 +67,15 @@ export class Pane {
     });
   }
 
+  /** A shape's outline in pixels. Districts have many corners, so it is kept until the camera moves. */
+  outline(rings) {
+    const pixels = (ring) => ring.map((point) => this.viewport.project(point).slice(0, 2)).join("L");
+    if (!this.outlines.has(rings)) this.outlines.set(rings, rings.map((ring) => `M${pixels(ring)}z`).join(""));
+    return this.outlines.get(rings);
+  }
+
   follow(viewport) {
+    this.outlines = new WeakMap();
     this.viewport = viewport;
     if (!viewport) return;
     const most = 90 * viewport.metersPerPixel;
@@ -69,23 +85,39 @@ export class Pane {
     this.scale.textContent = metres < 1000 ? `${number(metres)} m` : `${number(metres / 1000)} km`;
   }
 
-  /** Shows the numbers of the region at a place. Both panes do so at once, for comparison. */
-  describe(place, grid) {
-    const x = place && Math.floor(((place[0] - grid.west) / (grid.east - grid.west)) * grid.side);
-    const y = place && grid.latitudes.findLastIndex((lat) => lat <= place[1]);
-    const row = place && Math.min(x, y) >= 0 && Math.max(x, y) < grid.side ? this.regions.find(x, y) : -1;
-    this.tooltip.hidden = row < 0 || !this.viewport;
-    if (this.tooltip.hidden) return;
+  /** The row of the view that lies at a place, with its name or its area. */
+  find(place, grid) {
+    if (this.view.shapes) {
+      const shape = this.map.sketch.shapes.findLast(({ id, rings }) => this.fills.has(id) && holds(rings, place));
+      return { row: shape ? this.view.shapes.indexOf(shape.id) : -1, name: shape?.name };
+    }
+    const x = Math.floor(((place[0] - grid.west) / (grid.east - grid.west)) * grid.side);
+    const y = grid.latitudes.findLastIndex((lat) => lat <= place[1]);
+    const row = Math.min(x, y) >= 0 && Math.max(x, y) < grid.side ? this.regions.find(x, y) : -1;
     const [x0, y0, x1, y1] = this.regions.box(row);
-    const km2 = (x1 - x0) * (y1 - y0) * grid.cellKm2;
-    const lines = Object.entries(this.regions.columns).filter(([name]) => !GEOMETRY.has(name));
-    const line = (name, text) => element("div", {}, name, element("b", {}, text));
+    return { row, km2: (x1 - x0) * (y1 - y0) * grid.cellKm2 };
+  }
+
+  /** Shows the numbers of the region at a place. Both panes do so at once, for comparison. */
+  async describe(place, scene) {
+    const { view } = this;
+    const { row = -1, name, km2 } = place && this.viewport ? this.find(place, scene.grid) : {};
+    const at = row % view.blockRows;
+    const asked = (this.asked = {});
+    this.tooltip.hidden = true; // numbers that are at hand are back before the next frame
+    const numbers = row >= 0 && (await part(scene, `${view.key}-${view.digest}-${row - at}`));
+    if (!numbers || asked !== this.asked) return;
+    const lines = Object.entries(numbers).map(([label, values]) => [label, values[at]]);
+    const line = (label, text) => element("div", {}, label, element("b", {}, text));
     this.tooltip.replaceChildren(
-      ...lines.map(([name, values]) => line(name, number(values[row]))),
-      this.view.signed ? "" : line("Per km²", number(lines[0][1][row] / km2)),
-      line("Area", `${number(km2)} km²`),
+      name ? element("strong", {}, name) : "",
+      ...lines.map(([label, value]) => line(label, number(value))),
+      view.perArea ? line("Per km²", number(lines[0][1] / km2)) : "",
+      km2 ? line("Area", `${number(km2)} km²`) : "",
+      view.when ? element("small", {}, view.when) : "",
       element("small", {}, `${place[1].toFixed(4)}, ${place[0].toFixed(4)}`),
     );
+    this.tooltip.hidden = false;
     const [left, top] = this.viewport.project(place);
     const shift = (at, size) => (at > size / 2 ? `calc(${at - 12}px - 100%)` : `${at + 12}px`);
     this.tooltip.style.translate = `${shift(left, this.viewport.width)} ${shift(top, this.viewport.height)}`;

@@ -23,6 +23,7 @@ from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
 
 from veilgrid.ui import BROWSER_VARIABLE, OPEN_VARIABLE
+from veilgrid.ui.shelf import serve_part
 
 _LOCAL_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
@@ -51,7 +52,8 @@ def asset_routes(*, compressed: bool) -> list[Route]:
         headers = {"Cache-Control": "no-cache"} | ({} if compressed else {"Content-Encoding": "identity"})
         return Route(f"{_base_path()}assets/{name}", lambda _request: FileResponse(path, headers=headers))
 
-    return [route(*asset) for asset in assets.items()]
+    parts = Route(f"{_base_path()}assets/{{shelf}}/{{part}}", serve_part)
+    return [*(route(*asset) for asset in assets.items()), parts]
 
 
 def local_hosts_only() -> Middleware:

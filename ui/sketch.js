@@ -56,7 +56,11 @@ export class Sketch {
     const under = document.elementsFromPoint(event.clientX, event.clientY);
     const grip = under.find((node) => node.matches(".vg-grip"));
     const id = under.find((node) => node.dataset.shape)?.dataset.shape;
-    const click = () => (id && id !== this.selected ? this.select(id) : this.map.describe(pane.lonLat(event)));
+    const click = () => {
+      if (this.map.scene.tools.includes("point")) this.map.send({ kind: "point", at: pane.lonLat(event) });
+      else if (id && id !== this.selected) this.select(id);
+      else this.map.describe(pane.lonLat(event));
+    };
     if (this.tool === "polygon") this.follow(event, pane, { click: () => this.addCorner(event, pane) });
     else if (this.tool) this.drawRectangle(event, pane);
     else this.follow(event, pane, { click, ...(grip && this.editing(event, pane, grip.dataset.corner)) });
@@ -174,16 +178,16 @@ export class Sketch {
   render() {
     for (const pane of this.map.panes.filter(({ viewport }) => viewport)) {
       const project = (ring) => ring.map((point) => pane.viewport.project(point).slice(0, 2));
-      const path = (rings, properties) =>
-        element("path", { d: rings.map((ring) => `M${project(ring).join("L")}z`).join(""), ...properties });
+      const path = (rings, properties) => element("path", { d: pane.outline(rings), ...properties });
       const dots = (ring, properties) => project(ring).map(([cx, cy], corner) => element("circle", { cx, cy, r: 4, ...properties(corner) }));
       const group = ({ id, name, rings }) => {
         const named = id === this.selected || this.shapes.length <= MOST_NAMED;
-        const [x, y] = project(rings[0]).reduce((top, point) => (point[1] + point[0] / 100 < top[1] + top[0] / 100 ? point : top));
+        const [x, y] = named ? project(rings[0]).reduce((top, point) => (point[1] + point[0] / 100 < top[1] + top[0] / 100 ? point : top)) : [];
+        const fill = pane.fills?.has(id) && { class: "vg-filled", style: `fill: ${pane.fills.get(id)}` };
         return element(
           "g", { class: id === this.selected ? "vg-chosen" : "" },
           named ? path(rings, { class: "vg-halo" }) : "",
-          path(rings, { "data-shape": id }),
+          path(rings, { "data-shape": id, ...fill }),
           named ? element("text", { x, y: y - 8 }, name) : "",
         );
       };

@@ -25,9 +25,10 @@ RAW_BADGE = "Raw data: not for sharing"
 
 @dataclass(frozen=True)
 class View:
-    """With no `boxes`, the arrays have an entry for every cell. `signed` shades run from -SHADES.
+    """With no `boxes`, the arrays have an entry for every cell, or else for each of `shapes`, which are ids.
 
-    In an unsigned view, the first of `numbers` is the count that the shade shows the density of.
+    `signed` shades run from -SHADES. In an unsigned view, the first of `numbers` is the count whose density
+    the shade shows.
     """
 
     boxes: Ints | None
@@ -37,16 +38,18 @@ class View:
     ticks: Ticks
     signed: bool = False
     borders: bool = False
+    shapes: tuple[str, ...] = ()
 
 
 class Panel(NamedTuple):
-    """A view with its captions. `raw` marks one that discloses the data."""
+    """A view with its captions. `raw` marks one that discloses the data. `when` is for its tooltip."""
 
     key: str
     view: View
     note: str = ""
     badge: str = ""
     raw: bool = False
+    when: str = ""
 
 
 @dataclass(frozen=True)
@@ -65,11 +68,7 @@ class Scale:
 
     def cells(self, raster: Array, name: str) -> View:
         """A raster, cell by cell."""
-        filled = np.flatnonzero(raster)
-        if len(filled) > raster.size // 3:
-            return self._view(None, raster.ravel(), raster.ravel(), name)
-        y, x = np.divmod(filled, len(raster))
-        return self._view(np.column_stack([x, y, x + 1, y + 1]), raster[y, x], raster[y, x], name)
+        return self._view(None, raster.ravel(), raster.ravel(), name)
 
     def smoothed(self, counts: Ints) -> View:
         """Lone rows are too small to see in their cells, so each is spread over its neighbours."""
