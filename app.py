@@ -6,6 +6,7 @@ import streamlit as st
 
 from veilgrid.pages import compare, data, explore, forecast, publish
 from veilgrid.ui.access import admit, holders_link
+from veilgrid.ui.returning import coming_back
 from veilgrid.ui.server import asset_routes, lifespan, local_hosts_only
 from veilgrid.ui.widgets import run_pages
 
@@ -18,6 +19,7 @@ def main() -> None:
         st.Page(forecast.page, title="Forecast", url_path="forecast"),
         st.Page(compare.page, title="Compare", url_path="compare"),
         st.Page(publish.page, title="Publish", url_path="publish"),
+        around=coming_back,
     )
 
 

@@ -14,6 +14,7 @@ from veilgrid.core.viewing.drawing import Drawing
 from veilgrid.core.viewing.releases import NOISY, Releases, discreetly
 from veilgrid.core.viewing.visit import MAX_VISITOR_SHAPES, Visit
 from veilgrid.ui import charts
+from veilgrid.ui.address import public_view
 from veilgrid.ui.map import Ground, MapState, Timeline, show_map
 from veilgrid.ui.server import given_paths
 from veilgrid.ui.shape_tools import shape_tools
@@ -37,23 +38,15 @@ def page() -> None:
         store.identity.id,
         lambda: MapState([next(iter(releases.views))], shapes=Drawing(MAX_VISITOR_SHAPES)),
     )
-    key = state.views[0] if state.views[0] in releases.views else NOISY
-    # The period is kept as a time, since filling a gap renumbers those after it.
     starts = releases.starts
-    shown = st.session_state.setdefault("viewer period", starts[releases.busiest_recent])
-    index = min(int(starts.searchsorted(shown)), len(starts) - 1)
-
-    def on_event(event: dict[str, Any]) -> None:
-        state.apply(event)
-        if event["kind"] == "period":
-            st.session_state["viewer period"] = starts[np.clip(state.period, 0, len(starts) - 1)]
-
+    index = public_view(state, starts, releases.busiest_recent, list(releases.views))
+    key = state.views[0] if state.views[0] in releases.views else NOISY
     main, side = split(356)
     with main:
         show_map(
             store.grid,
             [releases.panel(key, index)],
-            on_event,
+            state.apply,
             ground=Ground(synthetic=store.grid.bounds == DEMO_BOUNDS),
             height="calc(100vh - 76px)",
             choices={"Show": releases.views},

@@ -19,10 +19,14 @@ def holders_link(address: str) -> str:
 
 
 def admit() -> None:
-    """Checks a new session's token, and puts it back in the address, which a change of page clears."""
+    """Checks a new session's token."""
     shown = secrets.compare_digest(st.query_params.get("token", "").encode(), _TOKEN.encode())
-    if st.session_state.setdefault("holder", shown) and not shown:
-        st.query_params["token"] = _TOKEN
+    st.session_state.setdefault("holder", shown)
+
+
+def credentials() -> dict[str, str]:
+    """What the session's address must hold, for a reload to be admitted."""
+    return {"token": _TOKEN} if is_holder() else {}
 
 
 def is_holder() -> bool:

@@ -21,6 +21,7 @@ const ICONS = {
   plus: "M10 4v12M4 10h12",
   minus: "M4 10h12",
   fit: "M3 7V3h4M13 3h4v4M17 13v4h-4M7 17H3v-4",
+  link: "M8 12l4-4M9 6l1.5-1.5a3.5 3.5 0 015 5L14 11M11 14l-1.5 1.5a3.5 3.5 0 01-5-5L6 9",
   back: "M12 5l-5 5 5 5",
   forward: "M8 5l5 5-5 5",
   play: "M6 4l10 6-10 6z",

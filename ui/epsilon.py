@@ -8,10 +8,9 @@ import streamlit as st
 from veilgrid.core.privacy.measurements import noise_variance
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.wording import counted
+from veilgrid.ui.choice import EPSILONS
 from veilgrid.ui.session import Session
 from veilgrid.ui.widgets import bound
-
-EPSILONS = (*(round(step * 10**power, 3) for power in (-2, -1, 0) for step in (1, 1.5, 2, 3, 5, 7)), 10)
 
 
 def unit_choice(session: Session) -> None:

@@ -1,5 +1,6 @@
 // One or two maps on one deck.gl canvas, with one camera. Python owns the state: this shows it and sends actions.
 
+import * as address from "./address.js";
 import { flatLayer, footprintTexture, raisedLayer } from "./cells.js";
 import { button, element, icon, whenChanged } from "./dom.js";
 import { Pane } from "./pane.js";
@@ -15,6 +16,8 @@ const PARTS = ["outlines", "backdrop", "footprint", "periods"];
 const RAISED_PITCH = 50;
 const ZOOMS = { minZoom: -2, maxZoom: 20 };
 const GESTURES = { doubleClickZoom: false, doubleClickDragZoom: false, touchRotate: true };
+
+const within = (value, low, high) => Math.min(Math.max(value, low), high);
 
 class NightTile extends deck.BitmapLayer {
   static layerName = "NightTile";
@@ -41,6 +44,7 @@ class Maps {
     this.streetsButton = button("Streets", () => this.send({ kind: "streets", on: !this.scene.tiles.on }), "Streets");
     this.streetsButton.title = "Street tiles come from a tile server, which learns the area that you view.";
     this.credit = element("a", { class: "vg-credit", target: "_blank", rel: "noopener" });
+    this.linkButton = button("Copy a link to this view", () => this.share(), icon("link"));
     const zoom = (steps) => () => this.look({ ...this.camera, zoom: this.camera.zoom + steps });
     const bar = element(
       "div", { class: "vg-bar" },
@@ -48,6 +52,7 @@ class Maps {
       button("Zoom in", zoom(0.5), icon("plus")),
       button("Zoom out", zoom(-0.5), icon("minus")),
       button("Show the whole area", () => this.look(null), icon("fit")),
+      this.linkButton,
     );
     this.canvas = element("canvas");
     this.cue = button("See the answer", () => document.querySelector(".vg-figure")?.scrollIntoView({ block: "center" }), "Answer ↓");
@@ -76,9 +81,11 @@ class Maps {
   /** Shows a packed scene, unless a later one arrives while it is being opened. */
   async receive({ data, ...component }) {
     const turn = (this.turn = {});
+    this.node.dataset.settled = false;
     const scene = await unpack(data);
     const parts = await Promise.all(PARTS.map((name) => part(scene, scene[name])));
     if (turn !== this.turn || parts.includes(undefined) || !component.parentElement.isConnected) return;
+    this.shownTurn = turn;
     this.update(scene, Object.fromEntries(PARTS.map((name, index) => [name, parts[index]])), component);
   }
 
@@ -104,11 +111,11 @@ class Maps {
       pane.node.hidden = index >= views.length;
       if (views[index]) pane.update(views[index], scene, theme, settled);
     });
-    const table = periods && { ...periods, numRows: periods.clock.length, getChild: (name) => ({ toArray: () => periods[name] }) };
-    this.timeline.update(scene.timeline, table, settled);
+    this.timeline.update(scene.timeline, periods, settled);
     for (const [name, tool] of Object.entries(this.tools)) tool.hidden = !scene.tools.includes(name);
     this.undoButton.hidden = !scene.answered;
     this.cue.hidden = !(scene.answered && scene.selected);
+    this.linkButton.hidden = !scene.link;
     this.streetsButton.hidden = !scene.tiles;
     this.streetsButton.ariaPressed = Boolean(scene.tiles?.on);
     whenChanged(this.canvas, [grid.id, theme, scene.backdrop, scene.tiles, scene.footprint], () => {
@@ -123,13 +130,17 @@ class Maps {
       this.deck.setProps({ views: this.panes.slice(0, views.length).map(view) });
       this.aim();
     });
+    const returning = Boolean(scene.link) && scene.link.arrival !== this.arrival;
+    if (returning) this.restore(scene.link);
+    else if (arriving) this.tellAddress();
     const selected = this.sketch.selected;
     if (settled) this.sketch.update(scene.shapes.map((shape) => ({ rings: outlines?.[shape.id], ...shape })), scene.selected);
     else if (views.some(({ shapes }) => shapes)) this.sketch.render();
-    if (!arriving && this.sketch.selected !== selected && this.sketch.outOfSight) this.look(null);
+    if (!arriving && !returning && this.sketch.selected !== selected && this.sketch.outOfSight) this.look(null);
     this.showTool(this.sketch.tool);
     this.describe(this.place);
-    if (!whenChanged(this.node, [views.map(({ key, digest, raw, borders, signed }) => [key, digest, raw, borders, signed]), this.canvas.shown], () => this.paint()) && !this.painting) this.announce();
+    const drawn = views.map(({ key, digest, raw, borders, signed }) => [key, digest, raw, borders, signed]);
+    if (!whenChanged(this.node, [drawn, this.raised, this.canvas.shown], () => this.paint()) && !this.painting) this.announce();
   }
 
   createDeck() {
@@ -164,7 +175,7 @@ class Maps {
   announce() {
     this.painting = false;
     this.node.dataset.shows = this.scene.views.map(({ key, digest }) => `${key} ${digest}`).join(", ");
-    this.node.dataset.settled = !this.pending.length;
+    this.node.dataset.settled = !this.pending.length && this.turn === this.shownTurn;
   }
 
   paint() {
@@ -222,11 +233,54 @@ class Maps {
   look(camera) {
     this.cameras.set(this.cameraKey, camera);
     this.aim();
+    this.tellAddress();
+  }
+
+  /** A link's camera is relative to the whole area, so it tells nothing of one that the rows suggested. */
+  tellAddress() {
+    if (!this.scene.link) return;
+    const { west, south, east, north } = this.scene.grid;
+    const { longitude, latitude, zoom, pitch, bearing } = this.camera;
+    const place = [(longitude - west) / (east - west), (latitude - south) / (north - south)];
+    const pose = [zoom - this.wholeArea().zoom, pitch, bearing % 360];
+    const numbers = [...place.map((share) => within(share, -9999, 9999).toFixed(6)), ...pose.map((value) => value.toFixed(3))];
+    const moved = this.cameras.get(this.cameraKey) || this.raised;
+    address.look(moved ? numbers.map(Number).join("_") + (this.raised ? "_3d" : "") : null);
+  }
+
+  restore({ arrival, camera }) {
+    this.arrival = arrival;
+    this.timeline.play(false);
+    this.raisedButton.ariaPressed = this.raised = Boolean(camera?.endsWith("_3d"));
+    this.cameras.set(this.cameraKey, camera && { linked: camera.split("_").map(Number) });
+    this.aim();
+  }
+
+  fromLink([across, up, closer, pitch, bearing]) {
+    const { west, south, east, north } = this.scene.grid;
+    return {
+      longitude: within(west + across * (east - west), -540, 540),
+      latitude: within(south + up * (north - south), -85, 85),
+      zoom: this.wholeArea().zoom + closer,
+      pitch: within(pitch, 0, 60),
+      bearing,
+    };
+  }
+
+  async share() {
+    const link = address.linkToShare();
+    try {
+      await navigator.clipboard.writeText(link);
+      this.hint.textContent = "Link copied.";
+    } catch {
+      prompt("Copy this link", link); // a page that is not on HTTPS has no clipboard
+    }
   }
 
   aim() {
-    const { longitude, latitude, zoom, pitch, bearing } = this.cameras.get(this.cameraKey) ?? this.wholeArea();
-    this.camera = { longitude, latitude, zoom: Math.min(Math.max(zoom, ZOOMS.minZoom), ZOOMS.maxZoom), pitch, bearing };
+    const kept = this.cameras.get(this.cameraKey);
+    const { longitude, latitude, zoom, pitch, bearing } = kept?.linked ? this.fromLink(kept.linked) : (kept ?? this.wholeArea());
+    this.camera = { longitude, latitude, zoom: within(zoom, ZOOMS.minZoom, ZOOMS.maxZoom), pitch, bearing };
     this.deck.setProps({ viewState: { ...this.camera, ...ZOOMS, normalize: false } });
   }
 

@@ -54,9 +54,10 @@ class MapState:
 
     def follow(self, starts: pd.DatetimeIndex, opening: int) -> int:
         """The period to show among those with these `starts`: the chosen one, or else the `opening` one."""
-        self._starts, self.period = starts, opening
-        if self.start is not None and starts[0] <= self.start <= starts[-1]:
-            self.period = int(starts.searchsorted(self.start, "right")) - 1
+        if self.start is not None and not starts[0] <= self.start <= starts[-1]:
+            self.start = None
+        self._starts = starts
+        self.period = opening if self.start is None else int(starts.searchsorted(self.start, "right")) - 1
         return self.period
 
     def apply(self, event: dict[str, Any]) -> None:
@@ -85,12 +86,13 @@ def show_map(
     grid: Grid, panels: Sequence[Panel], on_event: Callable[[dict[str, Any]], None], **options: Any
 ) -> None:
     """`options` are those of `Scene.of`."""
-    scene = Scene.of(grid, panels, tiles=_tiles(), **options)
     shelf, seen = st.session_state.setdefault("map shelf", Shelf()), _seen()["serial"]
+    scene, address = Scene.of(grid, panels, tiles=_tiles(), **options), st.session_state.get("address")
+    link = {"arrival": address.arrival, "camera": address.camera} if address and address.viewing else None
     shelf.parts = scene.parts
     sent = _component(
         key="map",
-        data=pack(scene.head | {"seen": seen, "shelf": asset_url(shelf.secret)}),
+        data=pack(scene.head | {"seen": seen, "link": link, "shelf": asset_url(shelf.secret)}),
         on_actions_change=lambda: _receive(on_event, st.session_state["map"]),
     )
     # Streamlit calls back once for a change, even if a later request stops that run before it is done.

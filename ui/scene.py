@@ -118,7 +118,9 @@ def _digest(*arrays: Array | None) -> int:
 
 
 def _periods(timeline: Timeline, part: Callable[[str, Callable[[], Any]], str]) -> str:
-    columns = {name: values.copy() for name, values in timeline.columns().items()}  # a task may be filling them
+    columns = {
+        name: values.copy() for name, values in timeline.columns().items()
+    }  # a task may be filling them
     return part(f"periods-{_digest(*columns.values())}", lambda: columns)
 
 

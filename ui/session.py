@@ -1,11 +1,12 @@
 """One browser session's data and settings, which every page works on and no other session sees."""
 
+import secrets
 from collections import defaultdict
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from datetime import timedelta
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,92 +15,84 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from veilgrid.api import inspecting, previews
 from veilgrid.api.previews import Bounds
-from veilgrid.core.demo import DEMO_BOUNDS, DEMO_START, Form, demo_city
+from veilgrid.core.demo import DEMO_BOUNDS, DEMO_START
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.preview.dataset import Dataset
 from veilgrid.core.privacy.protection import Protection
-from veilgrid.core.reading import Inspection, ReadOptions, Source, data_files
+from veilgrid.core.reading import Inspection, Source
 from veilgrid.core.reading.scratch import Scratch
-from veilgrid.core.space.grid import DEFAULT_SIDE, Grid
-from veilgrid.core.time.periods import DEFAULT_TIMEZONE, Periods
+from veilgrid.core.space.grid import Grid
+from veilgrid.core.time.periods import Periods
 from veilgrid.core.viewing.drawing import rectangle, typed_rectangle
 from veilgrid.core.wording import Option
-from veilgrid.ui.access import is_holder
+from veilgrid.ui.choice import APP_DEMO_DAYS, DEMOS, Choice, Draft
 from veilgrid.ui.map import Ground, MapState
-from veilgrid.ui.server import given_paths
+from veilgrid.ui.project import Project
 from veilgrid.ui.uploads import Uploads
 from veilgrid.ui.widgets import link_to, remember, say
 from veilgrid.ui.wording import as_choice
 
-DEMOS: dict[Form, str] = {"taxi": "Synthetic city: taxis", "stations": "Synthetic city: bike stations"}
-APP_DEMO_DAYS = 21  # a week longer than the warm-up
+__all__ = ["APP_DEMO_DAYS", "DEMOS", "Choice", "Draft", "Session", "current", "explain_reading", "with_data"]
+
+LAYERS = ("truth", "estimate")
 _DEMO_IDS = "user"
 _DOWNTOWN = (-30.006, 44.997, -29.982, 45.013)
 
 
-@dataclass(frozen=True)
-class Choice:
-    """Which rows to work on. With no `files` they are the demo's. What is None is suggested from the data.
-
-    `person` is the column of ids whose people the previews protect in all. With None they protect each row.
-    """
-
-    files: tuple[str, ...] = ()
-    demo: Form = "taxi"
-    reading: ReadOptions = field(default_factory=ReadOptions)
-    person: str | None = None
-    bounds: Bounds | None = None
-    side: int = DEFAULT_SIDE
-    period: str = "1h"
-    start: datetime | None = None
-    end: datetime | None = None
-    timezone: str = DEFAULT_TIMEZONE
-    on_disk: Hashable = field(init=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "on_disk", _stamp((*self.files, *filter(None, [self.reading.zones]))))
-
-    @property
-    def name(self) -> str:
-        return ", ".join(Path(file).name for file in self.files) or DEMOS[self.demo]
-
-    @property
-    def origin(self) -> Hashable:
-        """The part that decides what the rows are."""
-        return self.files, self.demo, self.reading, self.on_disk
-
-    @property
-    def rows(self) -> Any:
-        """What the API takes."""
-        return list(self.files) or _demo_rows(self.demo)
-
-
-@dataclass
-class Draft:
-    """The area and span to publish. A store shows them to all, so none is ever suggested from the rows."""
-
-    area: tuple[Any, ...] = (None,) * 4  # west, south, east and north, each None until given
-    boundary: str | None = None
-    start: str = ""
-    end: str = ""
-
-
 class Session:
-    def __init__(self) -> None:
+    """`handle` is a secret that stands for the open data. `ids` is the column last chosen for people."""
+
+    def __init__(self, project: Project | None = None) -> None:
         self.draw = 0
         self.forecaster: str | None = None
-        self.map = MapState(["truth", "estimate"])
+        self.map = MapState(list(LAYERS))
         self.uploads: dict[str, Uploads] = defaultdict(Uploads)
-        self.open(Choice(tuple(given_paths()) if is_holder() else ()))
-        self.epsilon = 2.0 if self.choice.person else 0.5  # a total for the span, or a period's
+        self.open(Choice())
+        if project:
+            self.reopen(project)
+        self.epsilon = (project and project.epsilon) or self.usual_epsilon
 
     def open(self, choice: Choice) -> None:
         self.choice, self.draft = choice if choice.files else replace(choice, person=_DEMO_IDS), Draft()
+        self.handle, self.ids = secrets.token_urlsafe(16), self.choice.person
         self.map.shapes.clear()
+        self.map.start = self.map.brush = None
         if not choice.files:
             self.map.shapes.add(rectangle(*_DOWNTOWN), "Downtown")
             start, end = (f"{DEMO_START + timedelta(days):%Y-%m-%d}" for days in (0, APP_DEMO_DAYS))
             self.draft = Draft(DEMO_BOUNDS, None, start, end)
+
+    def reopen(self, project: Project) -> None:
+        self.open(project.choice)
+        self.choice, self.draft = project.choice, replace(project.draft)
+        self.map.shapes.clear()
+        for name, geometry, district in project.shapes:
+            self.map.shapes.add(geometry, name, district)
+        self.map.shapes.selected = next(reversed(self.map.shapes.drawn), None)
+
+    def open_path(self, path: str) -> None:
+        """Rows, or a project."""
+        project = Project.at([path])
+        self.reopen(project)
+        if project.epsilon:
+            self.epsilon = project.epsilon
+
+    def project(self) -> Project:
+        """Hot spots belong to one map, so they are left out."""
+        shapes = [shape for shape in self.map.shapes.by_id.values() if not shape.found]
+        outlines = tuple((shape.name, shape.geometry, shape.district) for shape in shapes)
+        return Project(self.choice, self.draft, outlines, self.epsilon)
+
+    def fork(self) -> "Session":
+        """For another tab, whose changes must not reach this one."""
+        twin = Session(self.project())
+        twin.draw, twin.forecaster, twin.ids = self.draw, self.forecaster, self.ids
+        twin.uploads.update({name: copy(uploads) for name, uploads in self.uploads.items()})
+        return twin
+
+    @property
+    def usual_epsilon(self) -> float:
+        return 2.0 if self.choice.person else 0.5  # a total for the span, or a period's
 
     def open_uploads(self, listed: list[UploadedFile]) -> None:
         """Opens those that have just arrived, or else what is left of the open ones."""
@@ -126,8 +119,9 @@ class Session:
 
     def choose(self, **changes: Any) -> None:
         if "reading" in changes and self.choice.files:
-            changes = {"person": None} | changes  # the column may be gone
+            self.ids, changes = None, {"person": None} | changes  # the column may be gone
         self.choice = replace(self.choice, **changes)
+        self.ids = self.choice.person or self.ids
 
     def read_with(self, **changes: Any) -> None:
         self.choose(reading=replace(self.choice.reading, **changes))
@@ -175,12 +169,14 @@ class Session:
                 source = inspecting.open_data(choice.rows, replace(choice.reading, person=choice.person))
             return Dataset.read(source, self.grid(), self.periods(), choice.name)
 
-        def opened() -> Dataset:
+        def opened() -> tuple[Dataset, int]:
             dataset = read() if choice.files else _demo_dataset(repr(choice), read)
-            self.map.period = dataset.opening_period(self.protection)
-            return dataset
+            # At the usual ε, so that a link with no period always opens on the same one.
+            return dataset, dataset.opening_period(self.protection.at(self.usual_epsilon))
 
-        return remember("dataset", choice, opened, "Counting the rows…")
+        dataset, opening = remember("dataset", choice, opened, "Counting the rows…")
+        self.map.follow(dataset.periods.starts, opening)
+        return dataset
 
     def ground(self) -> Ground:
         dataset = self.dataset()
@@ -193,8 +189,6 @@ class Session:
 
 
 def current() -> Session:
-    if "session" not in st.session_state:
-        st.session_state["session"] = Session()
     session: Session = st.session_state["session"]
     return session
 
@@ -228,20 +222,7 @@ def explain_reading(session: Session, error: VeilgridError) -> None:
             st.button(as_choice(answer), on_click=keep, kwargs={answer.name: answer.value})
 
 
-def _stamp(patterns: tuple[str, ...]) -> Hashable:
-    """Changes when any of the files does."""
-    try:
-        return tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in data_files(patterns))
-    except (VeilgridError, OSError):  # reading them will give the cause
-        return None
-
-
 @st.cache_resource(show_spinner=False, max_entries=2)
 def _demo_dataset(choice: str, _read: Callable[[], Dataset]) -> Dataset:
     """One for all sessions, so that they share the runs that are simulated on it."""
     return _read()
-
-
-@st.cache_resource(show_spinner=False)
-def _demo_rows(form: Form) -> Any:
-    return demo_city(form, days=APP_DEMO_DAYS)

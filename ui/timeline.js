@@ -59,12 +59,12 @@ export class Timeline {
   }
 
   update(timeline, table, settled) {
-    this.node.hidden = !timeline || table.numRows < 2;
+    this.node.hidden = !timeline || table.clock.length < 2;
     if (this.node.hidden) return this.play(false);
     const draggedOn = this.waiting && this.index !== this.asked;
-    this.clock = table.getChild("clock").toArray();
+    this.clock = table.clock;
     this.slider.max = this.clock.length - 1;
-    whenChanged(this.chart, [timeline.id, timeline.gaps], () => this.drawVolume(table.getChild("volume").toArray(), timeline.gaps));
+    whenChanged(this.chart, [timeline.id, timeline.gaps], () => this.drawVolume(table.volume, timeline.gaps));
     if (!settled) return;
     [this.asked, this.waiting] = [timeline.index, false];
     this.go(draggedOn ? this.index : timeline.index);

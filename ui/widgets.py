@@ -5,7 +5,7 @@ import html
 import inspect
 import io
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from typing import Any, Literal, TypeVar
 
@@ -40,7 +40,8 @@ _LOGO = (
 )
 
 
-def run_pages(*pages: st.Page) -> None:
+def run_pages(*pages: st.Page, around: Callable[[str], AbstractContextManager[Any]] = nullcontext) -> None:
+    """`around` is given the title of the page that runs within it."""
     page = st.navigation(pages, position="top" if len(pages) > 1 else "hidden")
     st.session_state["pages"] = {page.title: page for page in pages}
     if st.session_state.get("page") != page.title:
@@ -48,7 +49,7 @@ def run_pages(*pages: st.Page) -> None:
     st.logo(_LOGO, size="large")
     st.set_page_config(f"{page.title} · Veilgrid", _MARK, layout="wide")
     st.html(f"<style>@import url('{asset_url('style.css')}');</style>")
-    with foreground(), messages():
+    with foreground(), messages(), around(page.title), messages():
         page.run()
 
 
@@ -116,13 +117,14 @@ def remember(name: str, key: object, make: Callable[[], Value], doing: str = "")
 
     A spinner says what it is `doing`, if that takes a while.
     """
-    kept = st.session_state.get(f"kept {name}")
+    memory = st.session_state.setdefault("kept", {})
+    kept = memory.get(name)
     if kept is None or kept[0] != key:
         if kept and hasattr(kept[1], "stop"):
             kept[1].stop()
-        st.session_state[f"kept {name}"] = None
+        memory[name] = None
         with st.spinner(doing) if doing else nullcontext():
-            kept = st.session_state[f"kept {name}"] = key, make()
+            kept = memory[name] = key, make()
     value: Value = kept[1]
     return value
 

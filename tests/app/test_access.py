@@ -13,7 +13,7 @@ from browsing import TOKEN, VEILGRID, expect, free_port
 def test_the_token_survives_changes_of_page_and_a_reload(app, visit):
     user = visit(f"{app}/publish")
     user.go("Data")
-    expect(user.page).to_have_url(f"{app}/data?token={TOKEN}")
+    expect(user.page).to_have_url(re.compile(rf"/data\?token={TOKEN}&data=[\w-]+$"))
     user.page.reload()
     expect(user.map).to_contain_text("trips.csv")
     user.go("Publish")
