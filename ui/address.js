@@ -19,11 +19,12 @@ listen("wheel", ({ timeStamp }) => {
   wheeledAt = timeStamp;
 });
 
-// This runs before Streamlit sends the query, which it then repeats in later runs. The mark makes it apply once.
-listen("popstate", () => {
-  if (!given) return;
+// Streamlit repeats a query in later runs, so Back's is marked, to be applied once. Streamlit is then told again.
+listen("popstate", ({ isTrusted }) => {
+  if (!given || !isTrusted) return;
   gestured = false;
-  history.replaceState(history.state, "", `${location.pathname}?${joined(...without("back"), `back=${Date.now()}`)}`);
+  history.replaceState({}, "", `${location.pathname}?${joined(...without("back"), `back=${Date.now()}`)}`);
+  dispatchEvent(new PopStateEvent("popstate"));
 });
 
 const joined = (...parts) => parts.filter(Boolean).join("&");

@@ -17,6 +17,8 @@ const RAISED_PITCH = 50;
 const ZOOMS = { minZoom: -2, maxZoom: 20 };
 const GESTURES = { doubleClickZoom: false, doubleClickDragZoom: false, touchRotate: true };
 
+const MERCATOR = new deck.WebMercatorViewport();
+
 const within = (value, low, high) => Math.min(Math.max(value, low), high);
 
 class NightTile extends deck.BitmapLayer {
@@ -239,9 +241,9 @@ class Maps {
   /** A link's camera is relative to the whole area, so it tells nothing of one that the rows suggested. */
   tellAddress() {
     if (!this.scene.link) return;
-    const { west, south, east, north } = this.scene.grid;
+    const [low, high] = this.flatCorners();
     const { longitude, latitude, zoom, pitch, bearing } = this.camera;
-    const place = [(longitude - west) / (east - west), (latitude - south) / (north - south)];
+    const place = MERCATOR.projectFlat([longitude, within(latitude, -85, 85)]).map((at, axis) => (at - low[axis]) / (high[axis] - low[axis]));
     const pose = [zoom - this.wholeArea().zoom, pitch, bearing % 360];
     const numbers = [...place.map((share) => within(share, -9999, 9999).toFixed(6)), ...pose.map((value) => value.toFixed(3))];
     const moved = this.cameras.get(this.cameraKey) || this.raised;
@@ -257,14 +259,19 @@ class Maps {
   }
 
   fromLink([across, up, closer, pitch, bearing]) {
-    const { west, south, east, north } = this.scene.grid;
+    const [low, high] = this.flatCorners();
+    const [longitude, latitude] = MERCATOR.unprojectFlat([across, up].map((share, axis) => low[axis] + share * (high[axis] - low[axis])));
     return {
-      longitude: within(west + across * (east - west), -540, 540),
-      latitude: within(south + up * (north - south), -85, 85),
+      longitude: within(longitude, -540, 540),
+      latitude: within(latitude, -85, 85),
       zoom: this.wholeArea().zoom + closer,
       pitch: within(pitch, 0, 60),
       bearing,
     };
+  }
+
+  flatCorners() {
+    return [this.frame[0], this.frame[2]].map(([lon, lat]) => MERCATOR.projectFlat([lon, within(lat, -85, 85)]));
   }
 
   async share() {

@@ -109,7 +109,15 @@ def bound(
         options["index"] = choices.index(value) if value in choices else None
     else:
         options["value"] = value
-    widget(label, key=name, on_change=action(lambda: keep(state[name])), **options)
+
+    def changed() -> None:
+        """Streamlit also calls this if a slow browser sends the value of a widget that has left the page."""
+        nonlocal value
+        if (new := state[name]) != value:
+            value = new
+            keep(new)
+
+    widget(label, key=name, on_change=action(changed), **options)
 
 
 def remember(name: str, key: object, make: Callable[[], Value], doing: str = "") -> Value:
