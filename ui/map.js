@@ -84,7 +84,7 @@ class Maps {
   async receive({ data, ...component }) {
     const turn = (this.turn = {});
     this.node.dataset.settled = false;
-    const scene = await unpack(data);
+    const scene = { parts: this.parts, ...(await unpack(data)) }; // a file's scenes may share their parts
     const parts = await Promise.all(PARTS.map((name) => part(scene, scene[name])));
     if (turn !== this.turn || parts.includes(undefined) || !component.parentElement.isConnected) return;
     this.shownTurn = turn;
