@@ -17,7 +17,7 @@ _LOOPBACK = "127.0.0.1"
 
 
 @click.command("app")
-@click.argument("files", nargs=-1, metavar="[FILE... | STORE]")
+@click.argument("files", nargs=-1, metavar="[FILE... | PROJECT | STORE]")
 @click.option("--port", type=click.IntRange(1, 65535), help="[default: the first free one from 8501]")
 @click.option(
     "--host", default=_LOOPBACK, show_default=True, help="The address that a store's viewer listens on."
@@ -30,7 +30,7 @@ _LOOPBACK = "127.0.0.1"
 )
 @click.option("--browser/--no-browser", default=True, help="Whether to open the app in a browser.")
 def command(files: tuple[str, ...], port: int | None, host: str, tiles: str | None, browser: bool) -> None:
-    """Open the app on the demo or on your files, or serve a store's releases to the public."""
+    """Open the app on the demo, your files or a project, or serve a store's releases to the public."""
     paths = [expanded(file).absolute() for file in files]
     stores = [path for path in paths if is_veilgrid_file(path)]
     if stores:
@@ -42,6 +42,10 @@ def command(files: tuple[str, ...], port: int | None, host: str, tiles: str | No
     for path in paths:
         if not (path.exists() or glob.glob(str(path), recursive=True)):  # noqa: PTH207
             raise VeilgridError(f"There is no file at {path}.")
+    if not stores:
+        from veilgrid.ui.project import Project  # it reads rows, so the viewer does without it
+
+        Project.at([str(path) for path in paths])
     if tiles and tiles != NO_TILES and not all(part in tiles for part in ("{z}", "{x}", "{y}")):
         raise VeilgridError(f"--tiles takes an address with {{z}}, {{x}} and {{y}} in it, or {NO_TILES}.")
     os.environ[OPEN_VARIABLE] = json.dumps([str(path) for path in paths])
