@@ -54,9 +54,7 @@ def _show(session: Session, place: Place, step: str, slide: Slide, about: str) -
     # On the user's data the block stays where it began, so that one place is followed through the periods.
     x, y = corner = place.corners.setdefault(grid, slide.corner)
     outline = Drawing()
-    outline.add(
-        rectangle(*(grid.to_rectangles([x, y, x + BLOCK, y + BLOCK])[0] + 180) % 360 - 180), "Block"
-    )
+    outline.add(rectangle(*(grid.to_rectangles([x, y, x + BLOCK, y + BLOCK])[0] + 180) % 360 - 180), "Block")
     outline.selected = None
 
     def act(event: dict[str, Any]) -> None:

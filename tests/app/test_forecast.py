@@ -1,47 +1,141 @@
 """The Forecast page, as a user meets it in Chromium."""
 
+import json
 import re
 
 from browsing import expect
-from page_support import expect_figure
+from page_support import expect_figure, in_period_shown
 
 
-def test_forecast_trains_scores_and_stops(app, visit):
+def go_to_step(user, title):
+    user.page.get_by_role("navigation", name="Steps").get_by_role("button", name=title, exact=True).click()
+    expect(user.page.locator(".vg-steps")).to_have_attribute("data-settled", "true")
+    user.idle()
+
+
+def expect_slide(user, left, right, words):
+    expect(user.map).to_have_attribute("data-shows", re.compile(rf"^{left} \d+, {right} \d+$"))
+    expect(user.page.locator(".vg-says")).to_contain_text(words)
+
+
+def numbers(user, title):
+    texts = user.page.get_by_role("figure", name=title).locator("text")
+    expect(texts).to_have_count(64)
+    return [int(text.replace("−", "-")) for text in texts.all_text_contents()]
+
+
+def test_the_lesson_steps_by_buttons_and_keys_and_trains_nothing(app, visit, trips):
     user = visit(f"{app}/forecast")
     user.page.set_viewport_size({"width": 1024, "height": 720})
-    expect(user.page.get_by_text("Tree network · Trained")).to_be_in_viewport()
-    expect(user.map).to_have_attribute("data-shows", re.compile("predicted .*, merged "))
-    expect(user.page.get_by_test_id("stVegaLiteChart")).to_be_visible()
-    expect(user.page.get_by_text(re.compile(r"trips.csv in .*\(24 periods\).* ε = 0.5 "))).to_be_visible()
-    user.choose("Model", "ConvLSTM")
-    expect(user.page.get_by_text("This is an earlier run")).to_be_visible()
-    user.press("Train")
-    expect(user.page.get_by_text("ConvLSTM · Trained")).to_be_visible()
-    expect(user.page.get_by_test_id("stVegaLiteChart")).to_contain_text("Training loss")
-    expect(user.page.get_by_test_id("stDataFrame")).to_contain_text("ConvLSTM")
+    user.settle()
+    expect_slide(user, "rows", "cells", "Both maps show raw data")
+    expect(user.page.get_by_role("figure").last).to_be_in_viewport(ratio=1)
+    counted = int(
+        re.search(r"period's ([\d,]+) rows", user.page.locator(".vg-says").inner_text())[1].replace(",", "")
+    )
+    assert 0.95 < counted / len(in_period_shown(user, trips)) <= 1  # the suggested area may leave out strays
+    assert sum(numbers(user, "Counts in cells")) > 0
 
-    user.choose("Model", "Tree network")
-    expect(user.page.get_by_text("Tree network · Trained")).to_be_visible()
+    user.page.mouse.click(*user.at(0.01, 0.85))
+    expect(user.page.get_by_role("figure", name="The rows").locator("circle")).to_have_count(0)
+    assert sum(numbers(user, "Counts in cells")) == 0
+
+    camera = json.loads(user.map.get_attribute("data-camera"))
+    user.press("Next step")
+    expect_slide(user, "cells", "merged", "Pass 1 of")
+    user.page.locator(".vg-stage").focus()
+    for key in ("ArrowRight", "ArrowRight", "PageDown", "ArrowLeft"):  # faster than the server answers
+        user.page.keyboard.press(key)
+    expect_slide(user, "before", "merged", "Pass 3 of")
+    assert json.loads(user.map.get_attribute("data-camera")) == camera
+
+    go_to_step(user, "Matrix")
+    expect_slide(user, "merged", "matrix", "structure matrix")
+    assert max(numbers(user, "The structure matrix")) < 5  # an empty corner merges into large regions
+    user.page.keyboard.press("ArrowRight")
+    expect_slide(user, "matrix", "predicted-matrix", "On average it is off by")
+    expect(user.page.get_by_text(re.compile("ST-LSTM .*not trained on this data"))).to_be_visible()
+    user.page.keyboard.press("ArrowRight")
+    expect_slide(user, "predicted-matrix", "predicted", "ready before the period begins")
+    user.page.keyboard.press("ArrowRight")
+    expect_slide(user, "exact", "noisy", "1/ε = 2 ")
+    user.slide(0)
+    expect_slide(user, "exact", "noisy", "1/ε = 100 ")
+    shown = user.map.get_attribute("data-shows")
+    user.press("Previous period")
+    expect(user.map).not_to_have_attribute("data-shows", shown)
 
     user.go("Data")
+    user.go("Forecast")
+    expect_slide(user, "exact", "noisy", "1/ε = 100 ")
+    go_to_step(user, "Models")
+    expect(user.page.get_by_text("ST-LSTM · Not trained here")).to_be_visible()
+
+
+def test_exact_maps_give_a_synthetic_rider_away_and_noisy_ones_do_not(app, visit):
+    user = visit(f"{app}/forecast")
+    go_to_step(user, "Why noise?")
+    expect_slide(user, "Exact-with", "Exact-without", "synthetic city")
+    assert sum(numbers(user, "with the rider")) - sum(numbers(user, "without the rider")) == 1
+    for _ in range(3):
+        user.press("Next step")
+    expect_slide(user, "Exact-difference", "Noisy-difference", re.compile(r"\d{3} cells of 1,024"))
+    assert sorted(numbers(user, "Exact: with minus without")) == [0] * 63 + [1]
+    assert sum(change > 0 for change in numbers(user, "Noisy: with minus without")) > 15
+    shown = user.map.get_attribute("data-shows")
+    user.press("Redraw")
+    expect(user.map).not_to_have_attribute("data-shows", shown)
+
+
+def test_a_model_is_stopped_kept_used_in_explore_and_resumed(app, visit):
+    user = visit(f"{app}/data")
     user.choose("Period", "10min")
     expect_figure(user, 3, 144)
     user.go("Forecast")
-    user.press("Stop")
-    expect(user.page.get_by_text(re.compile("Stopped"))).to_be_visible()
+    go_to_step(user, "Models")
+    user.choose("Model", "ConvLSTM")
+    user.choose("Periods", "The first 72")
+    user.press("Train")
+    expect(user.page.get_by_text("ConvLSTM · Trained: 72 periods")).to_be_visible()
+    expect(user.page.get_by_test_id("stVegaLiteChart")).to_contain_text("Training loss")
+    user.choose("Periods", "All 144")
+    user.press("Resume")
+    user.page.get_by_role("main").get_by_role("button", name="Stop").click()
+    stopped = user.page.get_by_text(re.compile(r"ConvLSTM · Stopped: \d+ periods"))
+    periods = int(re.search(r"\d+", stopped.inner_text())[0])
+    assert 72 <= periods < 144
+    expect(user.page.get_by_test_id("stTable")).to_contain_text(f"ConvLSTM⚠ exact{periods}")
+
+    named = re.compile(f"Paper's model: ConvLSTM .*trained on the first {periods} periods")
+    user.go("Explore")
+    user.settle()
+    user.draw((0.3, 0.4), (0.7, 0.7))
+    expect(user.page.get_by_text(named)).to_be_visible()
+    user.choose("Protect", "Protect each person, by the ids in user")
+    expect(user.page.get_by_text("A person's total ε")).to_be_visible()
+    expect(user.page.get_by_text(named)).to_be_visible()
+    expect(user.page.get_by_role("row", name="Paper").locator("td").nth(1)).to_have_text(
+        re.compile(r"^[\d,]+$")
+    )
+
+    user.go("Forecast")
+    user.press("Resume")
+    expect(user.page.get_by_text("ConvLSTM · Trained: 144 periods")).to_be_visible()
 
 
-def test_after_training_all_the_model_in_the_box_is_the_one_used(app, visit):
+def test_training_all_compares_the_models_and_changes_no_choice(app, visit):
     user = visit(f"{app}/data")
     user.choose("Period", "6h")
     expect(user.page.locator(".vg-figure")).to_contain_text("4periods")
     user.go("Forecast")
-    expect(user.page.get_by_text("Tree network · Trained")).to_be_visible()
+    go_to_step(user, "Models")
     user.choose("Model", "Seasonal average")
+    user.choose("Learns from", "Noisy releases, as Veilgrid does")
     user.press("Train all")
-    expect(user.page.get_by_test_id("stDataFrame")).to_contain_text("Same as last period")
+    expect(user.page.get_by_test_id("stTable")).to_contain_text("Same as last period")
     expect(user.page.get_by_text("Seasonal average · Trained")).to_be_visible()
-    user.press("Use Seasonal average in")
-    expect(user.page.get_by_text("Publish use Seasonal average")).to_be_visible()
+    expect(user.page.get_by_text("Publish, uses Tree network")).to_be_visible()
+    user.press("Use Seasonal average for Veilgrid")
+    expect(user.page.get_by_text("Publish, uses Seasonal average")).to_be_visible()
     user.go("Explore")
-    expect(user.page.get_by_text("with Seasonal average. The forecast learnt")).to_be_visible()
+    expect(user.page.get_by_text("with Seasonal average, going on from its 4 periods")).to_be_visible()
