@@ -211,7 +211,7 @@ def test_a_filter_is_chosen_on_data_and_confirmed_on_publish(app, visit, trips, 
     expect_figure(user, 4, others)
     user.page.screenshot(path="/tmp/wt/where/a.png")
     user.choose("And a column", "user")
-    user.page.get_by_role("combobox", name="Values").last.fill("nobody")
+    user.page.get_by_role("combobox", name="Values").nth(1).fill("nobody")
     user.page.get_by_role("option", name="nobody").click()
     expect(user.page.get_by_role("alert")).to_contain_text("The commonest values of user are")
     user.page.screenshot(path="/tmp/wt/where/b.png")
