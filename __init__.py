@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from veilgrid.api.comparing import compare as compare
     from veilgrid.api.inspecting import inspect as inspect
     from veilgrid.api.previews import preview_caps as preview_caps
     from veilgrid.api.publishing import plan as plan
@@ -20,15 +21,20 @@ if TYPE_CHECKING:
     from veilgrid.api.stores import open_store as open_store
     from veilgrid.api.stores import regions as regions
     from veilgrid.core.errors import VeilgridError as VeilgridError
+    from veilgrid.core.evaluation.own import Forecaster as Forecaster
+    from veilgrid.core.evaluation.own import Method as Method
     from veilgrid.core.reading import ReadOptions as ReadOptions
     from veilgrid.core.store.store import Store as Store
 
 _HOMES = {
+    "Forecaster": "core.evaluation.own",
+    "Method": "core.evaluation.own",
     "ReadOptions": "core.reading",
     "Store": "core.store.store",
     "VeilgridError": "core.errors",
     "ask": "api.queries",
     "cells": "api.stores",
+    "compare": "api.comparing",
     "export": "api.stores",
     "guarantee": "api.stores",
     "inspect": "api.inspecting",

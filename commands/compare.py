@@ -8,18 +8,16 @@ from typing import Any
 import click
 import pandas as pd
 
-from veilgrid.api import previews
+import veilgrid
+from veilgrid.api.comparing import Comparison
 from veilgrid.commands import options
 from veilgrid.commands.store_options import progress_bars
-from veilgrid.core import evaluation
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.evaluation.comparison import ENTRANTS, entrants_for
+from veilgrid.core.evaluation.comparison import ENTRANTS
 from veilgrid.core.evaluation.protocol import EPSILON_LADDER, METRICS, PAPER_EPSILONS, Protocol
-from veilgrid.core.methods import METHODS
-from veilgrid.core.preview.dataset import MAX_PERIODS
-from veilgrid.core.privacy.protection import Protection, mixed_units
+from veilgrid.core.preview.dataset import Dataset
 from veilgrid.core.querying.writing import write_csv
-from veilgrid.core.reading import ReadOptions, open_source
+from veilgrid.core.reading import ReadOptions
 from veilgrid.core.wording import counted
 from veilgrid.models import FORECASTERS
 
@@ -64,7 +62,7 @@ coverage: how often its 90% intervals hold."""
 )
 @click.option("--forecaster", type=click.Choice(FORECASTERS), help="Replaces the methods' own forecasters.")
 @click.option(
-    "--max-per-period", "cap", type=click.IntRange(1), metavar="K", help="The cap on each --person's rows."
+    "--max-per-period", type=click.IntRange(1), metavar="K", help="The cap on each --person's rows."
 )
 @click.option("--queries", default=_DEFAULT.queries, show_default=True, help="Rectangles of each size.")
 @click.option("--repeats", default=_DEFAULT.repeats, show_default=True, help="Draws of queries and noise.")
@@ -83,7 +81,6 @@ coverage: how often its 90% intervals hold."""
 )
 @click.option(
     "--forecasters",
-    "rank_forecasters",
     is_flag=True,
     help="Also compare the forecasters, at the largest epsilon.",
 )
@@ -98,67 +95,40 @@ coverage: how often its 90% intervals hold."""
 def command(
     files: tuple[str, ...],
     reading: ReadOptions,
-    bounds: tuple[float, float, float, float] | None,
     side: int | None,
-    start: str | None,
-    end: str | None,
-    period: str | None,
-    timezone: str | None,
     epsilons: tuple[float, ...],
     totals: tuple[float, ...],
-    max_per_person: int | None,
-    methods: tuple[str, ...],
-    forecaster: str | None,
-    cap: int | None,
     target: float | None,
-    rank_forecasters: bool,
     out: Path,
-    **sampling: Any,
+    **choices: Any,
 ) -> None:
     """Measure every method's error on FILE, by query size and epsilon, and over longer spans.
 
     The area and the span default to the file's. Nothing is published and no budget is spent: the results
     come from exact counts, and are for the data's holder alone.
     """
-    protocol = Protocol(**sampling)
-    if totals and epsilons:
-        raise mixed_units()
-    epsilons = totals or epsilons or (EPSILON_LADDER if target else PAPER_EPSILONS)
-    protections = [
-        Protection(epsilon=epsilon, max_per_period=cap, in_all=bool(totals), max_per_person=max_per_person)
-        for epsilon in sorted(epsilons)
-    ]
-    if bool(cap or totals) != bool(reading.person):
-        raise VeilgridError(
-            "Give --person and --total-epsilon, or --person and --max-per-period together, or none of them "
-            "to protect single rows."
-        )
-    if totals and rank_forecasters:
-        raise VeilgridError("--forecasters scores a live feed, so it takes --epsilon, not --total-epsilon.")
-    entrants_for(protections[0], methods)
-    dataset = previews.read_dataset(
-        open_source(list(files), reading, guess=True),
-        ", ".join(Path(file).name for file in files),
-        bounds=bounds,
-        grid=side,
-        protection=protections[0],
-        start=start,
-        end=end,
-        period=period,
-        timezone=timezone,
-        most=max(MAX_PERIODS, protocol.max_periods),
-    )
-    options.report_skipped(dataset.counts.skipped)
-    used = protocol.used(dataset.points)
-    rows = counted(int((dataset.points.period >= used.start).sum()), "row")
-    click.echo(f"Comparing on {rows} of {dataset.subject(used)}.", err=True)
-    with _writing(out):
-        out.mkdir(parents=True, exist_ok=True)
 
-    with progress_bars() as progress:
-        found = previews.compare(
-            dataset, protections, protocol, methods, dict.fromkeys(METHODS, forecaster), progress
+    def begin(dataset: Dataset, used: range) -> None:
+        options.report_skipped(dataset.counts.skipped)
+        rows = counted(int((dataset.points.period >= used.start).sum()), "row")
+        click.echo(f"Comparing on {rows} of {dataset.subject(used)}.", err=True)
+        with _writing(out):
+            out.mkdir(parents=True, exist_ok=True)
+
+    if target and not (epsilons or totals):
+        epsilons = EPSILON_LADDER
+    with progress_bars(" parts") as progress:
+        found = veilgrid.compare(
+            list(files),
+            reading=reading,
+            grid=side,
+            epsilon=epsilons or None,
+            total_epsilon=totals or None,
+            progress=progress,
+            on_start=begin,
+            **choices,
         )
+    epsilons = tuple(protection.epsilon for protection in found.protections)
     tables = {"errors": found.summary}
     _show_errors(found)
     if found.spans is not None:
@@ -169,9 +139,8 @@ def command(
         span = f"from {min(epsilons):g} to {max(epsilons):g}"
         title = f"Least epsilon {span} for a relative error of {target:g}, in rectangles that hold rows"
         _show(title, _by_size(needed, "epsilon"))
-    if rank_forecasters:
-        with progress_bars() as progress:
-            tables["forecasters"] = previews.compare_forecasters(dataset, protections[-1], protocol, progress)
+    if found.forecasters is not None:
+        tables["forecasters"] = found.forecasters
         scores = tables["forecasters"].set_index("forecaster").loc[:, :"seconds"]
         _show(f"Forecasters at epsilon {max(epsilons):g}", scores)
 
@@ -186,15 +155,15 @@ def command(
     )
 
 
-def _show_errors(found: previews.Comparison) -> None:
+def _show_errors(found: Comparison) -> None:
     click.echo(f"{found.about}\n")
     for (metric, epsilon), rows in found.summary.groupby(["metric", "epsilon"], sort=False):
         _show(f"Mean {metric} error at epsilon {epsilon:g}", _by_size(rows, "error"))
-    gains = evaluation.gains(found.summary).dropna().rename(_shown_name)
+    gains = found.gains.rename(_shown_name)
     if len(gains):
         _show("Gain: the best private rival's error over each method's (above 1 is better)", gains)
     for metric in METRICS:
-        if sentences := evaluation.verdict(found.summary, metric, found.subject.sizes()):
+        if sentences := found.verdict(metric):
             click.echo("\n".join([*sentences, ""]))
 
 

@@ -31,14 +31,14 @@ def answering_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
+def progress_bars(unit: str = " periods") -> Iterator[Progress]:
     """A bar for each stage on a terminal. A log gets only the stages that hold a run up."""
     bars: dict[str, Any] = {}
 
     def show(stage: str, done: int, total: int) -> None:
         if stage not in bars:
             close()
-            bars[stage] = tqdm(desc=stage, total=total, unit=" periods", disable=None, leave=False, delay=0.5)
+            bars[stage] = tqdm(desc=stage, total=total, unit=unit, disable=None, leave=False, delay=0.5)
             if stage.startswith(("Waiting", "Relearning")) or not (total or bars[stage].disable):
                 click.echo(f"{stage}...", err=True)
         if total:

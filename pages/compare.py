@@ -1,15 +1,15 @@
 """Compare: every method's error by query size and by ε, and the ε that an accuracy needs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import pandas as pd
 import streamlit as st
 
+import veilgrid
 from veilgrid.api import previews
-from veilgrid.api.previews import Comparison
-from veilgrid.core.evaluation import verdict
+from veilgrid.api.comparing import Comparison
 from veilgrid.core.evaluation.comparison import ENTRANTS, LIVE, entrants_for
 from veilgrid.core.evaluation.protocol import EPSILON_LADDER, METRICS, PAPER_EPSILONS, Protocol
 from veilgrid.core.evaluation.span_rivals import SPAN_RIVALS
@@ -28,7 +28,7 @@ from veilgrid.ui.widgets import csv_button, raw_badge, remember, say, split, tab
 _BY_SIZE, _BY_EPSILON, _REVERSE = "Error by query size", "Error by ε", "Which ε do I need?"
 _BY_SPAN = "Error by span"
 _TOTAL_EPSILONS = (2.0, 7.0)
-_QUICK = (Veilgrid.name, "ug", "ag")  # for the seven ε of the reverse question
+_QUICK = (Veilgrid.name, "paper", "ug", "ag")  # for the seven ε of the reverse question
 _MEANINGS = {
     Veilgrid.name: "what Publish gives for these periods in one run",
     LIVE: "each period released as it ends, with no survey",
@@ -55,10 +55,16 @@ class _Runs:
 
     def start(self, dataset: Dataset, settings: _Settings) -> None:
         protections, protocol, methods, model = settings
+        budget = "total_epsilon" if any(each.in_all for each in protections) else "epsilon"
+        options: dict[str, Any] = asdict(protocol) | {budget: [each.epsilon for each in protections]}
 
         def work(task: Task[Any]) -> None:
-            found = previews.compare(
-                dataset, list(protections), protocol, methods, {Veilgrid.name: model}, task.report_stage
+            found = veilgrid.compare(
+                dataset,
+                methods=methods,
+                forecaster={Veilgrid.name: model},
+                progress=task.report_stage,
+                **options,
             )
             self.finished = settings, found
 
@@ -117,7 +123,7 @@ def page() -> None:
 
 def _settings(session: Session, reverse: bool) -> _Settings:
     unit_choice(session)
-    in_all, able = session.protection.in_all, entrants_for(session.protection)
+    in_all, able = session.protection.in_all, list(entrants_for(session.protection))
     methods, usual_epsilons = _QUICK if reverse else able, _TOTAL_EPSILONS if in_all else PAPER_EPSILONS
     placeholder = ", ".join(map(_label, methods)) if reverse else "All"
     chosen = st.multiselect(
@@ -183,7 +189,7 @@ def _errors(found: Comparison, by: str) -> None:
         )
         csv_button("Table", lambda: found.summary, "comparison-not-for-sharing.csv")
         download_button("Charts", lambda: found.charts().encode(), "comparison-not-for-sharing.html")
-    if sentences := verdict(found.summary, metric, found.subject.sizes()):
+    if sentences := found.verdict(metric):
         say("\n".join(sentences), "info")
     show_errors(found.summary, metric, by)
     st.caption(f"Lower is better. Query sizes: {', '.join(found.subject.sizes().values())}.")

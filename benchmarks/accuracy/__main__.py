@@ -1,42 +1,34 @@
-"""Measures accuracy on real and synthetic data, and prints the tables of docs/results.md.
+"""Measures accuracy on real data, and prints the tables behind docs/results.md.
 
-    python benchmarks/accuracy DATA [SECTION...]
+    python benchmarks/accuracy DATA [SECTION...] [--charts docs/results]
 
-DATA is the folder described in docs/results.md. The default section is `cold`; `all` takes about 17
-minutes on one core. Cells give relative / absolute figures, in bold where they miss their target.
+DATA is the folder described in docs/results.md. The default section is `headline`. A gain is a rival's
+error over Veilgrid's, in bold where it is a loss.
 """
 
 import argparse
 from pathlib import Path
 
-import history
-import warm
+import charts
+from ablation import ablation
 from claims import claims
 from dpbench import dpbench
+from headline import headline, sizes
+from stress import cold, surges
 from threadpoolctl import threadpool_limits
 
 SECTIONS = {
-    section.__name__: section
-    for section in (
-        warm.hourly,
-        warm.intervals,
-        warm.epsilons,
-        warm.periods,
-        history.cold,
-        history.decay,
-        history.recovery,
-        warm.forecasters,
-        claims,
-        dpbench,
-    )
+    section.__name__: section for section in (headline, sizes, ablation, cold, surges, claims, dpbench)
 }
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("data", type=Path)
-parser.add_argument("sections", nargs="*", default=["cold"], help=f"any of {', '.join(SECTIONS)}, or all")
+parser.add_argument("sections", nargs="*", default=["headline"], help=f"any of {', '.join(SECTIONS)}, or all")
+parser.add_argument("--charts", type=Path, metavar="FOLDER", help="where to write the charts")
 arguments = parser.parse_args()
 if unknown := set(arguments.sections) - {*SECTIONS, "all"}:
     parser.error(f"there is no section {unknown.pop()}")
+charts.folder = arguments.charts
 with threadpool_limits(1):
     for name, section in SECTIONS.items():
         if name in arguments.sections or "all" in arguments.sections:

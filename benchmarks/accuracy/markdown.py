@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
-
-from veilgrid.core.evaluation import METRICS, gains
-from veilgrid.core.evaluation.tables import RIVALS
 
 
 def show(title: str, corner: str, rows: Mapping[str, Mapping[str, str]]) -> None:
@@ -14,17 +12,7 @@ def show(title: str, corner: str, rows: Mapping[str, Mapping[str, str]]) -> None
     print(f"### {title}\n", *(f"| {' | '.join(line)} |" for line in lines), "", sep="\n", flush=True)
 
 
-def marked(value: float, low: float = 0, high: float = float("inf")) -> str:
-    """In bold if it misses its target."""
-    return f"{value:.2f}" if low <= round(value, 2) <= high else f"**{value:.2f}**"
-
-
-def gain_cells(
-    summary: pd.DataFrame, target: float = 1, method: str = "veilgrid", rivals: tuple[str, ...] = RIVALS
-) -> dict[str, str]:
-    """Relative / absolute gain at each epsilon."""
-    gain = gains(summary, rivals).loc[method]
-    return {
-        f"ε {epsilon:g}": " / ".join(marked(gain[metric, epsilon], round(target, 2)) for metric in METRICS)
-        for epsilon in sorted(summary.epsilon.unique())
-    }
+def gain_cell(*gains: pd.Series) -> str:
+    """The geometric mean of each, in bold where it is a loss."""
+    means = (round(float(np.exp(np.log(gain).mean())), 2) for gain in gains)
+    return " / ".join(f"{mean:.2f}" if mean >= 1 else f"**{mean:.2f}**" for mean in means)

@@ -1,5 +1,6 @@
 """Charts of a summary of errors, for the app and for files that open offline."""
 
+import io
 import json
 from itertools import cycle
 from textwrap import wrap
@@ -8,6 +9,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
+from veilgrid.core.errors import VeilgridError
 from veilgrid.core.evaluation.protocol import METRICS
 from veilgrid.core.space.workload import QUERY_SIDES
 
@@ -27,6 +29,7 @@ COLOURS = {
     "forecast": "#bbbbbb",
     "ag-smoothed": "#777777",
 }
+_OWN_COLOURS = ("#332288", "#000000", "#44aa99")
 SHAPES = {
     "circle": "●",
     "square": "■",
@@ -36,6 +39,7 @@ SHAPES = {
     "triangle-down": "▼",
 }
 _WIDTH, _HEIGHT = 230, 260
+_BY = {"size": "query size", "epsilon": "ε"}
 
 
 def panels(summary: pd.DataFrame, metric: str, by: str) -> list[alt.LayerChart]:
@@ -67,21 +71,44 @@ def panels(summary: pd.DataFrame, metric: str, by: str) -> list[alt.LayerChart]:
 
 def styles(rows: pd.DataFrame) -> dict[str, tuple[str, str]]:
     """The colour and the shape of each method in a summary, by the label that charts show."""
-    methods = rows.drop_duplicates("method")
+    methods, spare = rows.drop_duplicates("method"), cycle(_OWN_COLOURS)
     return {
-        label: (COLOURS.get(method, "#332288"), shape)
+        label: (COLOURS.get(method) or next(spare), shape)
         for method, label, shape in zip(methods.method, _labels(methods), cycle(SHAPES), strict=False)
     }
+
+
+class Chart(alt.ConcatChart):
+    """A notebook shows it as a picture. Altair's own display would fetch its scripts from the network."""
+
+    def _repr_mimebundle_(self, *_: Any, **__: Any) -> dict[str, str]:
+        return {"image/svg+xml": self.to_svg(), "text/plain": "A chart of errors"}
+
+    def to_svg(self) -> str:
+        self.save(text := io.StringIO(), "svg")
+        return text.getvalue()
+
+
+def chart(summary: pd.DataFrame, metric: str, by: str, about: str) -> Chart:
+    if metric not in METRICS or by not in _BY:
+        raise VeilgridError(f"A chart shows the {' or '.join(METRICS)} error, by {' or '.join(_BY)}.")
+    title = alt.Title(f"{metric.capitalize()} error by {_BY[by]}", subtitle=_small_print(about, 130))
+    whole = alt.concat(*panels(summary, metric, by), columns=3, title=title)
+    return Chart(**whole.configure_legend(orient="top", columns=5, labelLimit=260)._kwds)
+
+
+def _small_print(about: str, width: int) -> list[str]:
+    return [*wrap(about, width), "Computed from exact counts: not for sharing."]
 
 
 def report(summary: pd.DataFrame, about: str) -> str:
     """Every chart, on a page that carries its own scripts."""
     charts = [
         alt.concat(*panels(summary, metric, by), columns=3, title=f"{metric.capitalize()} error by {name}")
-        for by, name in (("size", "query size"), ("epsilon", "ε"))
+        for by, name in _BY.items()
         for metric in METRICS
     ]
-    lines = [*wrap(about, 150), "Computed from exact counts: not for sharing."]
+    lines = _small_print(about, 150)
     page = alt.vconcat(
         *charts, spacing=40, title=alt.Title("Veilgrid comparison", subtitle=lines, fontSize=20)
     )

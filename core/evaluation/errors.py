@@ -10,10 +10,11 @@ import pandas as pd
 
 from veilgrid.core.answers.moments import median_count
 from veilgrid.core.answers.pool import ALONE, Pool
+from veilgrid.core.evaluation import own
 from veilgrid.core.evaluation.protocol import Protocol, QuerySet
-from veilgrid.core.evaluation.releases import history_key, redraw, setting_of, simulate
+from veilgrid.core.evaluation.releases import histories, history_key, redraw, setting_of
 from veilgrid.core.methods import method_named
-from veilgrid.core.methods.base import CreateMethod
+from veilgrid.core.methods.base import CreateMethod, Method
 from veilgrid.core.methods.release import Release
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.progress import Progress, no_progress
@@ -23,13 +24,13 @@ from veilgrid.core.reading.counts import Counts, Points
 def errors_by_period(
     points: Points,
     create: CreateMethod,
-    methods: Sequence[str],
+    methods: Sequence[str | type[Method]],
     protections: Sequence[Protection],
     protocol: Protocol,
     progress: Progress = no_progress,
     *,
     counts: Counts | None = None,
-    forecasters: Mapping[str, str] | None = None,
+    forecasters: Mapping[str, own.Model] | None = None,
     query_sets: Mapping[int, Sequence[QuerySet]] | None = None,
     intervals: bool = False,
     pool: Pool = ALONE,
@@ -42,26 +43,27 @@ def errors_by_period(
     """
     used, scored = (range(max(query_sets) + 1), list(query_sets)) if query_sets else protocol.schedule(points)
     counts = points.counts() if counts is None else counts
-    entrants = list(product(map(method_named, dict.fromkeys(methods)), dict.fromkeys(protections)))
+    kinds = dict.fromkeys(method_named(each) if isinstance(each, str) else each for each in methods)
+    entrants, setting = list(product(kinds, dict.fromkeys(protections))), setting_of(counts)
     runs = {}
     for method, protection in entrants:
-        if method.learns and (key := history_key(method, protection)) not in runs:
-            learner = create(method.family(), setting_of(counts), (forecasters or {}).get(method.name))
-            runs[key] = simulate(learner, counts, protection, used, protocol.seed)
-    rows: dict[str, list[dict[str, Any]]] = {name: [] for name in methods}
+        if (key := history_key(method, protection)) not in runs:
+            learner = own.create_with(create, method, setting, (forecasters or {}).get(method.name))
+            runs[key] = histories(learner, counts, protection, used, scored, protocol.seed)
+    rows: dict[str, list[dict[str, Any]]] = {method.name: [] for method in kinds}
     for done, period in enumerate(used, 1):
-        prepared = {key: next(run).prepared for key, run in runs.items()}
+        prepared = {key: next(run) for key, run in runs.items()}
         if period in scored:
             asked = query_sets[period] if query_sets else protocol.query_sets(points, period)
             for (repeat, queries), (method, protection) in product(enumerate(asked), entrants):
-                history = prepared.get(history_key(method, protection))
+                history = prepared[history_key(method, protection)]
                 release = redraw(method, history, counts, protection, period, repeat, protocol.seed)
                 release = replace(release, pool=pool)
                 entry = {"method": method.name, "label": method.label, "private": method.private}
                 entry |= {"epsilon": protection.epsilon, "period": period, "repeat": repeat}
                 rows[method.name] += [entry | row for row in errors_by_size(release, queries, intervals)]
         progress("Releasing period by period", done, len(used))
-    return pd.DataFrame([row for own in rows.values() for row in own])
+    return pd.DataFrame([row for some in rows.values() for row in some])
 
 
 def errors_by_size(release: Release, queries: QuerySet, intervals: bool = False) -> Iterator[dict[str, Any]]:

@@ -1,8 +1,8 @@
 """Simulated releases: the one loop that previews, comparisons and training take a method through."""
 
 import zlib
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Container, Iterable, Iterator
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,6 +21,27 @@ def simulate(
     for period in periods:
         curator = _curator(type(method), counts, protection, period, 0, seed)
         yield method.step(counts.periods.clock(period), curator)
+
+
+def histories(
+    method: Method,
+    counts: Counts,
+    protection: Protection,
+    periods: Iterable[int],
+    wanted: Container[int],
+    seed: int = 0,
+) -> Iterator[Any]:
+    """What the method prepares for each period. It may be None for those that are not `wanted`."""
+    for period in periods:
+        if method.learns and not method.learns_exact_counts:
+            yield next(simulate(method, counts, protection, [period], seed)).prepared
+            continue
+        when = counts.periods.clock(period)
+        yield method.prepare(when) if period in wanted else None
+        if method.learns:  # from exact counts, so it needs no release
+            method.learn(
+                when, cast(Release, None), _curator(type(method), counts, protection, period, 0, seed)
+            )
 
 
 def redraw(

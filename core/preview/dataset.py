@@ -27,33 +27,21 @@ _WELL_PAST = 1.25  # warm-ups, by when few periods still go to teaching the fore
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Methods see `counts`, which are capped if people are protected. The truth is all `points`."""
+    """Methods see `counts`, and the truth is the `points`."""
 
     points: Points
     counts: Counts
     name: str
 
     @classmethod
-    def read(
-        cls,
-        source: Source,
-        grid: Grid,
-        periods: Periods,
-        name: str,
-        protection: Protection | None = None,
-    ) -> "Dataset":
+    def read(cls, source: Source, grid: Grid, periods: Periods, name: str) -> "Dataset":
         points = source.points(grid, periods)
         where = f" where {source.options.filter}" if source.options.where else ""
         if not len(points):
             raise VeilgridError(
                 f"No row{where} lies in this area and span. Move the area, or change the span."
             )
-        counts = (
-            source.count(grid, periods, protection.max_per_period)
-            if protection and protection.max_per_period
-            else points.counts()
-        )
-        return cls(points, counts, name + where)
+        return cls(points, points.counts(), name + where)
 
     @property
     def grid(self) -> Grid:

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+import veilgrid
 from veilgrid.api import previews
 from veilgrid.catalog import create_method
 from veilgrid.cli import main
@@ -133,8 +134,7 @@ def test_the_epsilon_needed_is_for_places_that_have_rows():
     """Answering 0 everywhere is right for nearly all small rectangles, and useless."""
     rows = pd.DataFrame({"lon": [0.5] * 20, "lat": 0.5})
     dataset = previews.read_dataset(open_source(rows), "rows", bounds=(0, 0, 1, 1), grid=32)
-    ladder = [Protection(epsilon=epsilon) for epsilon in evaluation.EPSILON_LADDER]
-    found = previews.compare(dataset, ladder, Protocol(queries=5000), ["privtree"])
+    found = veilgrid.compare(dataset, epsilon=evaluation.EPSILON_LADDER, queries=5000, methods="privtree")
     anywhere, occupied = evaluation.epsilon_needed(found.summary, 0.5), found.epsilon_needed(0.5)
     assert anywhere.query("size == 'q3'").epsilon.item() < 0.1
     assert occupied.query("size == 'q3'").epsilon.item() > 0.3

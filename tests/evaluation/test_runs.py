@@ -115,7 +115,7 @@ def test_the_rivals_are_tuned_and_told_the_share_kept(sampler, asked):
 
 def test_a_comparison_measures_the_run_and_the_live_feed_apart(dataset):
     protections, protocol = [Protection(epsilon=0.3)], Protocol(queries=50)
-    found = previews.compare(dataset, protections, protocol, ["veilgrid", "live"])
+    found = veilgrid.compare(dataset, epsilon=0.3, queries=50, methods=["veilgrid", "live"])
     errors = found.summary.groupby("method").error.agg(list)
     stepped = errors_by_period(dataset.points, create_method, ["veilgrid"], protections, protocol)
     assert errors["live"] == summarise(stepped).error.tolist() != errors["veilgrid"]
@@ -125,7 +125,9 @@ def test_a_comparison_measures_the_run_and_the_live_feed_apart(dataset):
 
 
 def test_every_method_is_scaled_up_for_a_person_in_all(dataset):
-    found = previews.compare(dataset, [person(50, 1)], Protocol(queries=50, spans=False), ["veilgrid", "ug"])
+    found = veilgrid.compare(
+        dataset, total_epsilon=50, max_per_person=1, queries=50, spans=False, methods=["veilgrid", "ug"]
+    )
     assert found.summary.query("metric == 'relative' and size == 'q6'").error.max() < 0.2
     assert "at ε = 50 in all, for each person" in found.about
 

@@ -1,0 +1,26 @@
+"""Each part of the method, and every other method, against the best of all six published rivals."""
+
+from pathlib import Path
+
+import pandas as pd
+from cases import HOURLY
+from headline import EPSILONS, PROTOCOL, for_rows
+from markdown import gain_cell, show
+
+from veilgrid.core.evaluation import METRICS, gains
+from veilgrid.core.evaluation.comparison import ENTRANTS
+
+
+def ablation(data: Path) -> None:
+    each = []
+    for case in HOURLY:
+        first = for_rows(case, data).summary
+        others = tuple(name for name in ENTRANTS if name not in set(first.method))
+        summary = pd.concat([first, case.compare(data, methods=others, epsilon=EPSILONS, **PROTOCOL).summary])
+        each.append(gains(summary))
+    gain, rows = pd.concat(each), {}
+    for name, entrant in ENTRANTS.items():
+        own = gain.loc[name]
+        cells = {f"ε {e:g}": gain_cell(*(own[metric, e] for metric in METRICS)) for e in EPSILONS}
+        rows[entrant.label] = cells | {"both": gain_cell(*(own[metric].stack() for metric in METRICS))}
+    show("An hour, on the four files: gain over the best of six rivals", "method", rows)
