@@ -14,6 +14,7 @@ from veilgrid.core.evaluation.comparison import ENTRANTS, LIVE, entrants_for
 from veilgrid.core.evaluation.protocol import EPSILON_LADDER, METRICS, PAPER_EPSILONS, Protocol
 from veilgrid.core.evaluation.span_rivals import SPAN_RIVALS
 from veilgrid.core.evaluation.tables import least_needy
+from veilgrid.core.methods.paper import Paper
 from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.dataset import Dataset
 from veilgrid.core.privacy.protection import Protection
@@ -23,12 +24,13 @@ from veilgrid.ui.epsilon import EPSILONS, unit_choice
 from veilgrid.ui.preview_charts import show_errors
 from veilgrid.ui.preview_widgets import small_print, span_choice
 from veilgrid.ui.session import Session, with_data
+from veilgrid.ui.training import kept_training
 from veilgrid.ui.widgets import csv_button, raw_badge, remember, say, split, tabs, task_progress
 
 _BY_SIZE, _BY_EPSILON, _REVERSE = "Error by query size", "Error by ε", "Which ε do I need?"
 _BY_SPAN = "Error by span"
 _TOTAL_EPSILONS = (2.0, 7.0)
-_QUICK = (Veilgrid.name, "paper", "ug", "ag")  # for the seven ε of the reverse question
+_QUICK = (Veilgrid.name, Paper.name, "ug", "ag")  # for the seven ε of the reverse question
 _MEANINGS = {
     Veilgrid.name: "what Publish gives for these periods in one run",
     LIVE: "each period released as it ends, with no survey",
@@ -44,6 +46,7 @@ class _Settings(NamedTuple):
     protocol: Protocol
     methods: tuple[str, ...]
     model: str
+    paper_model: str
 
 
 @dataclass
@@ -54,7 +57,7 @@ class _Runs:
     finished: tuple[_Settings, Comparison] | None = None
 
     def start(self, dataset: Dataset, settings: _Settings) -> None:
-        protections, protocol, methods, model = settings
+        protections, protocol, methods, model, paper_model = settings
         budget = "total_epsilon" if any(each.in_all for each in protections) else "epsilon"
         options: dict[str, Any] = asdict(protocol) | {budget: [each.epsilon for each in protections]}
 
@@ -62,7 +65,7 @@ class _Runs:
             found = veilgrid.compare(
                 dataset,
                 methods=methods,
-                forecaster={Veilgrid.name: model},
+                forecaster={Veilgrid.name: model, Paper.name: paper_model},
                 progress=task.report_stage,
                 **options,
             )
@@ -156,6 +159,7 @@ def _settings(session: Session, reverse: bool) -> _Settings:
         Protocol(max_periods=span, repeats=repeats, spans=not reverse),
         tuple(name for name in able if name in (chosen or methods)),
         previews.model_of(session.forecaster),
+        kept_training(session).paper_forecaster,
     )
 
 

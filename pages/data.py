@@ -19,6 +19,7 @@ from veilgrid.ui import charts
 from veilgrid.ui.access import is_holder
 from veilgrid.ui.columns import column_choices
 from veilgrid.ui.extent import area_fields, area_map, period_choices
+from veilgrid.ui.project_tools import save_project_button
 from veilgrid.ui.session import DEMOS, Choice, Session, current, explain_reading
 from veilgrid.ui.widgets import (
     TIME_LIMITS,
@@ -71,7 +72,9 @@ def page() -> None:
             period_choices(session)
             if found.start:
                 _span(session)
-            link_to("Explore", "Explore these rows")
+            with st.container(horizontal=True):
+                link_to("Explore", "Explore these rows")
+                save_project_button(session)
 
 
 @contextmanager
@@ -121,7 +124,7 @@ def _open_path(session: Session, text: str) -> None:
                 f"{Path(path).name} is a store or a ledger, and holds no rows. "
                 "To add periods to a store, open the rows here and name the store on Publish."
             )
-        session.open(Choice((path,)))
+        session.open_path(path)
 
 
 def _is_store(path: str) -> bool:
