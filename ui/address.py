@@ -15,6 +15,7 @@ from veilgrid.ui.server import asset_url
 DAMAGED = "This link is damaged, so this is the default view."
 _UNFIT = "Part of this link does not fit this data, and was left out."
 _FACTS = ("session", "turn", "back", "arrival", "camera", "viewing")
+_FITTED = ("layers", "period", "brush")  # a page drops what it cannot show
 _INCOMPLETE = "This link had no room for some of its shapes."
 
 _component = st.components.v2.component(
@@ -76,7 +77,7 @@ class Address:
         if (
             asked
             and shown
-            and not (asked.layers in ((), shown.layers) and asked.period in (None, shown.period))
+            and any(getattr(asked, name) not in (None, (), getattr(shown, name)) for name in _FITTED)
         ):
             self.notice = _UNFIT
         if self.notice:

@@ -47,8 +47,14 @@ function palette(signed, theme) {
 
 /** A view's columns. Without box columns it has a row for every cell. */
 export class Regions {
-  constructor(columns, side) {
-    Object.assign(this, { columns, side, length: columns.shade.length });
+  constructor({ shade, across, up, width, height }, side) {
+    Object.assign(this, { columns: { shade }, side, length: shade.length });
+    if (!across) return;
+    const [x0, y0] = [across, up].map((steps) => {
+      let at = 0;
+      return steps.map((step) => (at += step));
+    });
+    Object.assign(this.columns, { x0, y0, x1: x0.map((x, row) => x + width[row]), y1: y0.map((y, row) => y + height[row]) });
   }
 
   box(row) {

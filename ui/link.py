@@ -68,7 +68,10 @@ class Link:
 
     @classmethod
     def _parse(cls, query: Query) -> "Link | None":
-        if sum(len(name) + len(text) for name in query for text in query[name]) > MAX_QUERY:
+        if (
+            sum(len(name) + len(text) for name in query.keys() - {"token"} for text in query[name])
+            > MAX_QUERY
+        ):
             raise ValueError
         last = {name: texts[-1] for name, texts in query.items()}
         given = {name: last[name] for name in _FORMS if name in last}

@@ -13,7 +13,7 @@ from veilgrid.core.viewing.brush import Brush
 from veilgrid.core.viewing.drawing import Drawing, polygon
 from veilgrid.core.viewing.views import Panel
 from veilgrid.ui import NO_TILES, TILES_VARIABLE
-from veilgrid.ui.scene import Ground, Scene, pack
+from veilgrid.ui.scene import Ground, Scene
 from veilgrid.ui.server import asset_url
 from veilgrid.ui.shelf import Shelf
 from veilgrid.ui.timeline import Timeline
@@ -92,7 +92,7 @@ def show_map(
     shelf.parts = scene.parts
     sent = _component(
         key="map",
-        data=pack(scene.head | {"seen": seen, "link": link, "shelf": asset_url(shelf.secret)}),
+        data=scene.redraw(seen=seen, link=link, shelf=asset_url(shelf.secret)),
         on_actions_change=lambda: _receive(on_event, st.session_state["map"]),
     )
     # Streamlit calls back once for a change, even if a later request stops that run before it is done.

@@ -12,9 +12,14 @@ export async function unpack(packed) {
   const start = bytes.indexOf(0) + 1;
   return JSON.parse(new TextDecoder().decode(bytes.subarray(0, start - 1)), (_, value) => {
     if (!value?.$array) return value;
-    const array = new ARRAYS[value.$array](bytes.buffer.slice(start + value.from, start + value.to));
-    if (value.$array.includes("int")) for (let at = 1; at < array.length; at++) array[at] += array[at - 1];
-    return array;
+    const Type = ARRAYS[value.$array];
+    const planes = bytes.subarray(start + value.from, start + value.to);
+    const size = Type.BYTES_PER_ELEMENT;
+    const [length, joined] = [planes.length / size, planes.slice()];
+    for (let plane = 0; size > 1 && plane < size; plane++) {
+      for (let at = 0; at < length; at++) joined[at * size + plane] = planes[plane * length + at];
+    }
+    return new Type(joined.buffer);
   });
 }
 

@@ -17,6 +17,10 @@ from veilgrid.core.viewing.views import Panel, View
 from veilgrid.ui.timeline import Timeline
 
 _BLOCK_ROWS = 8192  # of a view, whose numbers are fetched together
+# Past this many regions each is smaller than a pixel, and a quarter of the shades serve: 0, ±3, ±7 … ±127.
+_FINEST_SHADED = 512**2
+_ANY_SHADE = np.arange(256).astype(np.int8).astype(int)
+_EVERY_FOURTH = (np.sign(_ANY_SHADE) * (np.abs(_ANY_SHADE) | 3)).astype(np.int8)
 
 Parts = dict[str, Callable[[], Any]]
 
@@ -90,24 +94,30 @@ class Scene(NamedTuple):
         }
         return cls(head, parts)
 
+    def redraw(self, **more: Any) -> bytes:
+        """The head alone. It is mostly shades, for which runs are the only repeats worth looking for."""
+        return pack(self.head | more, strategy=zlib.Z_RLE)
+
     def whole(self) -> bytes:
         """With every part inside, for a page that has no server."""
         return pack(self.head | {"parts": {name: make() for name, make in self.parts.items()}}, level=9)
 
 
-def pack(value: Any, level: int = 1) -> bytes:
-    """Deflates JSON, a zero byte, and the arrays that the JSON refers to. parcel.js undoes it."""
+def pack(value: Any, level: int = 1, strategy: int = zlib.Z_DEFAULT_STRATEGY) -> bytes:
+    """Deflates JSON, a zero byte, and the arrays that the JSON refers to. parcel.js undoes it.
+
+    An array's first bytes go together, then its second bytes, and so on, since like bytes deflate well.
+    """
     arrays = bytearray()
 
     def refer(array: Array) -> dict[str, Any]:
         flat, at = array.ravel(), len(arrays)
-        if flat.dtype.kind in "iu":  # neighbours are alike, so their differences are small
-            flat = np.diff(flat, prepend=flat.dtype.type(0))
-        arrays.extend(flat.tobytes())
+        arrays.extend(flat.view(np.uint8).reshape(-1, flat.itemsize).T.tobytes())
         return {"$array": flat.dtype.name, "from": at, "to": len(arrays)}
 
     text = json.dumps(value, default=refer, separators=(",", ":"))
-    return zlib.compress(text.encode() + b"\0" + arrays, level)
+    deflater = zlib.compressobj(level, strategy=strategy)
+    return deflater.compress(text.encode() + b"\0" + arrays) + deflater.flush()
 
 
 def _digest(*arrays: Array | None) -> int:
@@ -129,7 +139,6 @@ def _describe_panel(panel: Panel, parts: Parts) -> dict[str, Any]:
     digest = _digest(view.shade, view.boxes, *view.numbers.values())
     blocks = {f"{panel.key}-{digest}-{row}": row for row in range(0, len(view.shade), _BLOCK_ROWS)}
     parts |= {name: partial(_numbers, view, row) for name, row in blocks.items()}
-    corners = () if view.boxes is None else zip(("x0", "y0", "x1", "y1"), view.boxes.T, strict=True)
     return {name: getattr(panel, name) for name in ("key", "note", "badge", "raw", "when")} | {
         "legend": {"title": view.legend, "ticks": view.ticks},
         "signed": view.signed,
@@ -138,9 +147,20 @@ def _describe_panel(panel: Panel, parts: Parts) -> dict[str, Any]:
         "perArea": not (view.signed or view.shapes) and "km²" in view.legend,
         "digest": digest,
         "blockRows": _BLOCK_ROWS,
-        "columns": {name: edge.astype(np.uint16) for name, edge in corners}
-        | {"shade": view.shade.astype(np.int8)},
+        "columns": _columns(view),
     }
+
+
+def _columns(view: View) -> dict[str, Array]:
+    """A box is its step from the one before, and its size. Few values then occur."""
+    shade = view.shade.astype(np.int8)
+    if len(shade) > _FINEST_SHADED:
+        shade = _EVERY_FOURTH[shade.view(np.uint8)]
+    if view.boxes is None:
+        return {"shade": shade}
+    corners, ends = np.split(view.boxes.T.astype(np.int16), 2)
+    columns = [*np.diff(corners, prepend=np.int16(0)), *(ends - corners)]
+    return dict(zip(("across", "up", "width", "height"), columns, strict=True)) | {"shade": shade}
 
 
 def _numbers(view: View, row: int) -> dict[str, Array]:
