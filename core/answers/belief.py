@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from veilgrid.core.answers.moments import Moments
-from veilgrid.core.arrays import Bools, Floats, Ints
+from veilgrid.core.arrays import Array, Bools, Floats, Ints
 from veilgrid.core.space import quadtree
 from veilgrid.core.space.summed_area import SummedArea
-from veilgrid.core.space.tree import Tree, fours
+from veilgrid.core.space.tree import Tree, fours, total
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -23,6 +23,8 @@ _WHOLE = 1 - 1e-6
 _CHUNK = 1024
 _HEADER = struct.Struct("<Id")
 _MEAN_STEPS = 128  # rounding in square roots adds the same small share to any Poisson variance
+# By the byte that stands for it, with the variance of that rounding.
+_DISPERSIONS = 2 ** (np.arange(256, dtype=np.uint8).view(np.int8) / 4) + 1 / (3 * _MEAN_STEPS**2)
 _EAST, _NORTH = quadtree.QUADRANTS & 1, quadtree.QUADRANTS >> 1
 
 
@@ -43,6 +45,7 @@ class Belief:
     support: Bools | None = None
     zoom: int = 1
     looseness: float = 0.1
+    summed_scatter: Floats | None = None  # of the leaves, where this stands for the sum of many periods
 
     @cached_property
     def raster(self) -> Floats:
@@ -57,6 +60,17 @@ class Belief:
     def table(self) -> SummedArea:
         return SummedArea(self.raster)
 
+    @property
+    def leaf_scatter(self) -> Floats:
+        """What each node's scatter would be if it were a leaf."""
+        if self.summed_scatter is not None:
+            return self.summed_scatter.copy()
+        return self.mean + self.looseness * (self.mean**2 + self.variance - self.mean).clip(0)
+
+    def room(self, nodes: Ints) -> Array:
+        """A leaf's count lies in the nodes under it in proportion to this."""
+        return quadtree.usable_cells(nodes, self.side, self.support)
+
     def box_means(self, boxes: Floats) -> Floats:
         return self.table.sums(self.zoom * boxes)
 
@@ -67,17 +81,11 @@ class Belief:
 
     def share_moments(self, shares: "NodeShares") -> Moments:
         """From a row for each shape, with the share that it takes of each quadtree node's usable cells."""
-        from scipy.sparse import csr_array  # slow to import, and rectangles never need it
+        from veilgrid.core.space.shares import up_the_tree  # slow to import, and rectangles never need it
 
         leaves, mean = self.tree.nodes[self.tree.leaf], self.mean[self.tree.leaf]
-        lineage = leaves[:, None] >> 2 * np.arange(quadtree.depth_of(self.side) + 1)
-        leaf = np.nonzero(lineage)[0]
-        node = self.tree.find(lineage[lineage > 0])
-        part = csr_array(
-            (mean[leaf] / self.mean[node].clip(1e-12), (leaf, node)), (len(leaves), len(self.mean))
-        )
         taken = self._taken(shares, leaves)
-        share = taken @ part
+        share = up_the_tree(taken, self.tree, self.mean)
         variance = share**2 @ self._covariance + (share - share**2) @ (self._scatter * self.tree.leaf)
         cut = share**2 - (share > _WHOLE)
         return self._moments(taken @ mean, variance, cut @ self._covariance.clip(max=0))
@@ -98,17 +106,18 @@ class Belief:
         size = 1 + 4 * count
         body = np.frombuffer(zlib.decompress(packed[_HEADER.size :]), np.uint8)
         flags, dispersion, planes = np.split(body, np.cumsum([(size + 7) // 8, size]))
-        inner = np.unpackbits(flags, count=size).astype(bool)
-        levels, start = [quadtree.ROOT[inner[:1]]], 1
-        while len(levels[-1]):
-            nodes = quadtree.children(levels[-1]).ravel()
-            levels.append(nodes[inner[start : start + len(nodes)]])
-            start += len(nodes)
-        tree, mean = Tree(np.concatenate(levels)), np.zeros(size)
-        mean[~inner] = (planes.reshape(4, -1).T.copy().view("<u4")[:, 0] / _MEAN_STEPS) ** 2
+        split = np.unpackbits(flags, count=size).view(bool)
+        inner = np.flatnonzero(split)
+        # The node at place 1 + 4 i + q is quadrant q of split i.
+        splits, (parent, quadrant), known = np.ones(count, np.int64), np.divmod(inner - 1, 4), 1
+        while known < (end := int(np.searchsorted(parent, known))):
+            splits[known:end] = 4 * splits[parent[known:end]] + quadrant[known:end]
+            known = end
+        tree, mean = Tree(splits, inner), np.zeros(size)
+        steps = np.ascontiguousarray(np.stack(list(planes.reshape(4, -1)), axis=1)).view("<u4")[:, 0]
+        mean[np.flatnonzero(~split)] = (steps / _MEAN_STEPS) ** 2
         tree.sum_upwards(mean)
-        rounding = 1 / (3 * _MEAN_STEPS**2)
-        variance = mean * (2 ** (dispersion.view(np.int8) / 4) + rounding)
+        variance = mean * _DISPERSIONS.take(dispersion)
         return cls(side, tree, mean, variance, persistence, support)
 
     def _taken(self, shares: "NodeShares", leaves: Ints) -> "csr_array":
@@ -130,20 +139,20 @@ class Belief:
     def _covariance(self) -> Floats:
         """The part of each node's variance that its children's variances leave unexplained."""
         covariance = self.variance.copy()
-        covariance[self.tree.inner] -= fours(self.variance).sum(1)
+        covariance[self.tree.inner] -= total(fours(self.variance))
         return covariance
 
     @cached_property
     def _scatter(self) -> Floats:
         """A cut that takes the share f of a node's mean has the variance f² variance + f (1 - f) scatter."""
-        scatter = self.mean + self.looseness * (self.mean**2 + self.variance - self.mean).clip(0)
+        scatter = self.leaf_scatter
         for rows, inner in reversed(self.tree.levels):
             mean, variance, below = (fours(a)[rows] for a in (self.mean, self.variance, scatter))
             shares = mean / self.mean[inner, None].clip(1e-12)
-            purity = (shares**2).sum(1)
-            own = (variance.sum(1) - purity * self.variance[inner]).clip(0) / (1 - purity).clip(0.05)
+            purity = total(shares**2)
+            own = (total(variance) - purity * self.variance[inner]).clip(0) / (1 - purity).clip(0.05)
             # A straight cut also passes through two of the four children.
-            scatter[inner] = own + (below - own[:, None] * shares).clip(0).sum(1) / 2
+            scatter[inner] = own + total((below - own[:, None] * shares).clip(0)) / 2
         return scatter
 
     def _walk(self, boxes: Floats, table: SummedArea, masses: Floats, coarsest: float) -> Floats:

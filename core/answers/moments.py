@@ -31,10 +31,10 @@ class Moments:
         variance = self.variance + later.variance + 2 * self.shared * later.shared
         return Moments(self.mean + later.mean, variance, self.shared + later.shared)
 
-    def __getitem__(self, rows: Ints) -> "Moments":
+    def __getitem__(self, rows: Ints | int) -> "Moments":
         return Moments(self.mean[rows], self.variance[rows], self.shared[rows])
 
-    def __setitem__(self, rows: Ints, moments: "Moments") -> None:
+    def __setitem__(self, rows: Ints | int, moments: "Moments") -> None:
         self.mean[rows], self.variance[rows], self.shared[rows] = (
             moments.mean,
             moments.variance,

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from veilgrid.core.answers.belief import Belief
 from veilgrid.core.answers.moments import Moments
-from veilgrid.core.answers.noisy_regions import NoisyRegions
+from veilgrid.core.answers.noisy_regions import Regions
 from veilgrid.core.arrays import Bools, Floats, Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.space.grid import Grid
@@ -20,7 +20,7 @@ from veilgrid.core.space.sites import Sites
 if TYPE_CHECKING:
     from veilgrid.core.space.coverage import Outlines
 
-Model = Belief | NoisyRegions
+Model = Belief | Regions
 
 _PAIRS_AT_ONCE = 1 << 20
 _NUDGE = 1e-7  # of a cell, so that rounding cannot move a site across an edge that it lies on

@@ -73,6 +73,9 @@ class TexturedBelief(Belief):
     def table(self) -> SummedArea:
         return SummedArea(quadtree.refined(self._rates, self.zoom) * self.texture.fine)
 
+    def room(self, nodes: Ints) -> Floats:
+        return self.texture.masses[nodes]
+
     def box_means(self, boxes: Floats) -> Floats:
         return super().box_means(boxes) if len(boxes) > _MANY_BOXES else self.box_moments(boxes).mean
 
@@ -84,7 +87,7 @@ class TexturedBelief(Belief):
 
     @cached_property
     def _masses(self) -> Floats:
-        return self.texture.masses[self.tree.nodes]
+        return self.room(self.tree.nodes)
 
     @cached_property
     def _rates(self) -> Floats:

@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -36,6 +37,7 @@ from veilgrid.core.store.contents import Identity, RunDefaults
 from veilgrid.core.store.guarantee import describe_guarantee
 from veilgrid.core.store.parameters import Parameters
 from veilgrid.core.store.store import PathLike, Store
+from veilgrid.core.store.stored_sums import keep_tallies
 from veilgrid.core.time.length import Length
 from veilgrid.core.time.periods import DEFAULT_TIMEZONE
 from veilgrid.core.time.spans import Span, gaps_between
@@ -94,6 +96,8 @@ class Run:
         self._store = store = Store.find(self._path)
         if store:
             options.require_same(store.parameters)
+            with store.contents() as contents:
+                contents.require_whole()
         else:
             options.require_choices(self._path)
         self._skipped: dict[str, int] = {}
@@ -157,9 +161,12 @@ class Run:
             self._writer.declare()
         untouched = self._schedule.already_released + len(due) - len(released)
         again = sum(due[span] > 1 for span in released)
-        created = self._store is None
+        created, store = self._store is None, Store(self._path)
+        # The releases stand whatever becomes of this, and the next run makes up for it.
+        with suppress(VeilgridError):
+            keep_tallies(store, self._progress)
         return Publication(
-            Store(self._path),
+            store,
             created,
             len(released),
             untouched,

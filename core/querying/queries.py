@@ -2,7 +2,6 @@
 
 import itertools
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,24 +9,21 @@ from threadpoolctl import threadpool_limits
 
 from veilgrid.core.answers.moments import Moments
 from veilgrid.core.answers.places import Places
-from veilgrid.core.arrays import Array, Floats, Ints
+from veilgrid.core.answers.sums import moments_of
+from veilgrid.core.arrays import Array, Ints
 from veilgrid.core.errors import VeilgridError
-from veilgrid.core.progress import Progress
+from veilgrid.core.progress import Progress, no_progress
 from veilgrid.core.querying.answer_table import AnswerTable
 from veilgrid.core.querying.questions import Questions
 from veilgrid.core.querying.selection import Selection, When
-from veilgrid.core.store.published import (
-    MODEL_ASSISTED,
-    answers_from,
-    estimates_from,
-    holding,
-    symmetric_interval,
-)
+from veilgrid.core.store.published import difference
 from veilgrid.core.store.store import Store
+from veilgrid.core.store.stored_sums import StoredSums
 from veilgrid.core.time.spans import Span, SpanLike, from_seconds, to_seconds
 from veilgrid.core.wording import Option, counted
 
 MAX_ANSWERS = 20_000_000
+_MANY_SPANS, _PERIODS_FOR_A_SPAN = 100, 12  # a span of its own takes about as long as asking so many periods
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,32 +58,50 @@ def answer(store: Store, questions: Questions, options: AnswerOptions, progress:
     elif options.when.period is None and not questions.names_periods:
         columns["periods"] = sizes
 
-    basis = store.basis(options.measurements_only)
-    moments = _summed(store, questions.places, selection, options, progress)
+    sums = StoredSums(store, measurements_only=options.measurements_only)
+    moments = _summed(store, sums, questions.places, selection, options, progress)
     if options.before:
         earlier = _selection_before(store, options, selection)
-        baseline = _summed(store, questions.places, earlier, options, progress)
+        baseline = _summed(store, sums, questions.places, earlier, options, progress)
         scale = _seconds(released, selection) / _seconds(released, earlier)
-        columns |= _difference(moments, baseline, scale, options.intervals)
+        columns |= difference(moments, baseline, scale, options.intervals)
         used = np.append(used, earlier.starts)
-    elif options.intervals:
-        columns |= answers_from(moments, basis == MODEL_ASSISTED)._asdict()
     else:
-        columns["estimate"] = estimates_from(moments.mean, basis == MODEL_ASSISTED)
-
-    if options.each:
-        columns |= _adding_up(store, starts, moments.mean, columns)
+        found = (
+            sums.each(moments, sums.starts.searchsorted(starts)) if options.each else sums.answers(moments)
+        )
+        columns |= found._asdict() if options.intervals else {"estimate": found.estimate}
 
     answers = pd.DataFrame(columns, copy=False)
     notes = _notes(store, len(np.unique(asked[answers.estimate.isna()])), released.outage[used].sum())
     releases = int(released.releases[used].max())
-    return AnswerTable(questions, asked, answers, store.parameters.protection, basis, releases, notes)
+    return AnswerTable(questions, asked, answers, store.parameters.protection, sums.basis, releases, notes)
 
 
 def _summed(
+    store: Store,
+    sums: StoredSums,
+    places: Places,
+    selection: Selection,
+    options: AnswerOptions,
+    progress: Progress,
+) -> Moments:
+    """The moments of each answer."""
+    spans = [] if options.each else list(selection.spans())
+    if not 0 < len(spans) <= max(_MANY_SPANS, len(selection.starts) / _PERIODS_FOR_A_SPAN):
+        return _period_by_period(store, places, selection, options, progress)
+    total, numbers = Moments.zeros(len(places)), sums.starts.searchsorted(selection.starts)
+    for done, (span, rows) in enumerate(spans, 1):
+        within = progress if len(spans) == 1 else no_progress
+        total[rows] = sums.moments(places.take(rows), numbers[span], within, variances=options.intervals)
+        progress("Answering", done, len(spans))
+    return total
+
+
+def _period_by_period(
     store: Store, places: Places, selection: Selection, options: AnswerOptions, progress: Progress
 ) -> Moments:
-    """The moments of each answer. It reads each period once, and holds one at a time."""
+    """It reads each period once, for all the queries that are about it, and holds one at a time."""
     first = _first_answers(selection)
     total = Moments.zeros(selection.sizes.sum() if options.each else len(places))
     periods = store.read(selection.starts, measurements_only=options.measurements_only)
@@ -97,7 +111,7 @@ def _summed(
             surveyed = pool.surveyed(places, sites) if options.intervals else None
             summed, sizes = Moments.zeros(len(places)), np.zeros(len(places))
             for period, rows, index in together:
-                found = period.moments(places.take(rows), options.intervals)
+                found = moments_of(places.take(rows), period.model, sites, options.intervals)
                 if options.each:
                     total[first[rows] + index] = pool.settle(found, 1, surveyed and surveyed[rows])
                 else:
@@ -107,16 +121,6 @@ def _summed(
             if len(rows := np.flatnonzero(sizes)):
                 total[rows] += pool.settle(summed[rows], sizes[rows], surveyed and surveyed[rows])
     return total
-
-
-def _adding_up(store: Store, starts: Ints, mean: Floats, columns: dict[str, Any]) -> dict[str, Array]:
-    """A series gives means, since the medians of small counts would not add up to their sum's."""
-    with store.contents() as contents:
-        published = np.isin(starts, contents.starts_in_format(1))  # as medians, which must not change
-    estimate = np.where(published, columns["estimate"], estimates_from(mean, model_assisted=False))
-    if "low" not in columns:
-        return {"estimate": estimate}
-    return holding(estimate, columns["low"], columns["high"])._asdict()
 
 
 def _first_answers(selection: Selection) -> Ints:
@@ -140,16 +144,6 @@ def _seconds(released: pd.DataFrame, selection: Selection) -> Ints:
     ends = to_seconds(pd.DatetimeIndex(released.end[selection.starts]))
     elapsed = np.append(0, (ends - selection.starts).cumsum())
     return elapsed[selection.last] - elapsed[selection.first]
-
-
-def _difference(after: Moments, before: Moments, scale: Array, intervals: bool) -> dict[str, Array]:
-    """`before` is scaled to `after`'s length. A model's bias may differ in the two, so none cancels."""
-    earlier, later = ((mean.round() + 0.0) for mean in (scale * before.mean, after.mean))
-    columns = {"before": earlier, "after": later, "estimate": later - earlier}
-    if intervals:
-        variance = after.variance + scale**2 * before.variance
-        columns["low"], columns["high"] = symmetric_interval(later - earlier, variance)
-    return columns
 
 
 def _notes(store: Store, blank: int, outages: int) -> list[str]:

@@ -37,12 +37,17 @@ class Selection:
     def sizes(self) -> Ints:
         return self.last - self.first
 
-    def groups(self) -> Iterator[Ints]:
-        """For each period, the queries that are about it."""
+    def spans(self) -> Iterator[tuple[slice, Ints]]:
+        """Each stretch of `starts` that is asked about, and the queries that ask."""
         keys = self.first * (len(self.starts) + 1) + self.last
         order = np.argsort(keys, kind="stable")
-        distinct, begins = np.unique(keys[order], return_index=True)
-        members, (first, last) = np.split(order, begins[1:]), np.divmod(distinct, len(self.starts) + 1)
+        for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            yield slice(self.first[rows[0]], self.last[rows[0]]), rows
+
+    def groups(self) -> Iterator[Ints]:
+        """For each period, the queries that are about it."""
+        spans, members = zip(*self.spans(), strict=True)
+        first, last = np.array([(span.start, span.stop) for span in spans]).T
         for index in range(len(self.starts)):
             yield np.concatenate([members[at] for at in np.flatnonzero((first <= index) & (index < last))])
 

@@ -80,6 +80,11 @@ def node_sums(raster: Array) -> Array:
     return sums
 
 
+def usable_cells(nodes: Ints, side: int, support: Array | None) -> Ints:
+    """How many cells each node has, or how many of those in `support`."""
+    return (side >> level(nodes)) ** 2 if support is None else node_sums(support)[nodes]
+
+
 def ancestors(nodes: Ints) -> Ints:
     """Every node that lies above one of `nodes`, sorted."""
     above = (nodes[:, None] >> 2 * np.arange(1, level(nodes).max(initial=0) + 1)).ravel()

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from veilgrid.core.arrays import Array, Bools, Floats, Ints
 from veilgrid.core.space import quadtree
+from veilgrid.core.space.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -83,3 +84,16 @@ class NodeShares:
         taken.sum_duplicates()
         shares = (taken.data / room[taken.indices].clip(1e-300)).clip(0, 1)
         return csr_array((shares, order[taken.indices], taken.indptr), shape)
+
+
+def up_the_tree(taken: csr_array, tree: Tree, weights: Array) -> csr_array:
+    """From the shares that places take of a tree's leaves, their shares of each node's weight."""
+    touched = np.zeros(taken.shape[1], bool)
+    touched[taken.indices] = True
+    leaves = np.flatnonzero(tree.leaf)[touched]
+    lineage = tree.lineage(leaves)
+    sizes = np.zeros(len(touched), np.int64)
+    sizes[touched] = (lineage >= 0).sum(1)
+    above = lineage[lineage >= 0]
+    part = weights[leaves].repeat(sizes[touched]) / weights[above].clip(1e-12)
+    return taken @ csr_array((part, above, np.append(0, sizes.cumsum())), (len(touched), len(weights)))

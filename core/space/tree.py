@@ -1,5 +1,6 @@
 """A sparse quadtree, with passes over it a level at a time."""
 
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -13,10 +14,11 @@ _LEVEL_STARTS = 4 ** np.arange(12)
 class Tree:
     """The tree whose inner nodes are the sorted `splits`. Values on it are arrays that follow `nodes`."""
 
-    def __init__(self, splits: Ints) -> None:
+    def __init__(self, splits: Ints, inner: Ints | None = None) -> None:
+        """`inner` says where the splits lie among the nodes, if that is known."""
         self.splits = splits
         self.nodes = quadtree.grow(splits)
-        self.inner = self.find(splits)
+        self.inner = self.find(splits) if inner is None else inner
         self.leaf = np.ones(len(self.nodes), bool)
         self.leaf[self.inner] = False
         edges = np.searchsorted(splits, _LEVEL_STARTS).tolist()
@@ -25,6 +27,17 @@ class Tree:
 
     def find(self, nodes: Ints) -> Ints:
         return np.searchsorted(self.nodes, nodes)
+
+    def lineage(self, rows: Ints) -> Ints:
+        """For each of some nodes, where it and the nodes above it lie, and then -1 for each level left."""
+        line = [rows]
+        for _ in self.levels:
+            line.append(self._parents[line[-1]])
+        return np.stack(line, axis=1)
+
+    @cached_property
+    def _parents(self) -> Ints:
+        return np.concatenate([[-1], self.inner.repeat(4), [-1]])
 
     def deal(self, total: float, shares: Floats) -> Floats:
         """Hands a total down by each split's shares."""
@@ -41,10 +54,9 @@ class Tree:
     def spread(self, values: Floats, side: int, support: Bools | None = None) -> Floats:
         """A raster with each leaf's value shared evenly among its cells, or among those in `support`."""
         leaves = self.nodes[self.leaf]
-        if support is None:
-            return quadtree.paint(leaves, values[self.leaf] / (side >> quadtree.level(leaves)) ** 2, side)
-        cells = quadtree.node_sums(support)[leaves]
-        return quadtree.paint(leaves, values[self.leaf] / cells.clip(1), side) * support
+        cells = quadtree.usable_cells(leaves, side, support)
+        raster = quadtree.paint(leaves, values[self.leaf] / cells.clip(1), side)
+        return raster if support is None else raster * support
 
 
 def fours(values: Array) -> Array:

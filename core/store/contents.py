@@ -18,7 +18,7 @@ from veilgrid.core.store.database import Damaged, create_tables, one_row, tables
 from veilgrid.core.store.packing import pack_mask, unpack_mask
 from veilgrid.core.store.parameters import Parameters
 from veilgrid.core.store.pools import PackedPool
-from veilgrid.core.store.schema import FORMAT_VERSION, STORE_TABLES
+from veilgrid.core.store.schema import FORMAT_VERSION, STORE_TABLES, TALLIES
 from veilgrid.core.time.spans import Span
 
 
@@ -101,9 +101,22 @@ class Contents:
         query = "SELECT start FROM periods WHERE start >= ? AND start < ? ORDER BY start"
         return [start for (start,) in self._run(query, span)]
 
-    def starts_in_format(self, version: int) -> list[int]:
-        """Of the periods that were released when that was the current format."""
-        return [start for (start,) in self._run("SELECT start FROM periods WHERE format = ?", (version,))]
+    def releases(self) -> Ints:
+        """Rows of start, end, edition, the format that was current, pool and sites, or 0 for none."""
+        query = """SELECT start, end, 1 + (SELECT count(*) FROM superseded WHERE start = periods.start),
+                       format, ifnull(pool, 0), ifnull(sites, 0), releases.start ISNULL
+                   FROM periods LEFT JOIN releases USING (start) ORDER BY start"""
+        rows = np.array(self._run(query).fetchall(), np.int64).reshape(-1, 7)
+        known = [[0, *(id for (id,) in self._run(f"SELECT id FROM {table}"))] for table in ("pools", "sites")]
+        if rows[:, 6].any() or not all(np.isin(*pair).all() for pair in zip(rows.T[4:6], known, strict=True)):
+            raise Damaged
+        return rows[:, :6]
+
+    def require_whole(self) -> None:
+        """Every period has its release, pool and sites, and every release its period."""
+        query = "SELECT (SELECT count(*) FROM releases) = (SELECT count(*) FROM periods)"
+        if not (len(self.releases()) and one_row(self._database, query)[0]):
+            raise Damaged
 
     def last_period(self) -> Span:
         return Span(*one_row(self._database, "SELECT start, end FROM periods ORDER BY start DESC LIMIT 1"))
@@ -180,6 +193,25 @@ class Contents:
     def keep_state(self, version: str, learnt_until: int, state: bytes) -> None:
         self._run("DELETE FROM forecaster")
         self._run("INSERT INTO forecaster VALUES (?, ?, ?)", (version, learnt_until, state))
+
+    def tally(self, name: int) -> bytes | None:
+        if "tallies" not in tables(self._database):
+            return None
+        row = self._run("SELECT packed FROM tallies WHERE name = ?", (name,)).fetchone()
+        return row and row[0]
+
+    def tally_names(self) -> set[int]:
+        if "tallies" not in tables(self._database):
+            return set()
+        return {name for (name,) in self._run("SELECT name FROM tallies")}
+
+    def keep_tallies(self, made: dict[int, bytes], wanted: set[int]) -> None:
+        """Of those that are there and those just `made`, only the `wanted` stay."""
+        self._run(f"CREATE TABLE IF NOT EXISTS tallies {TALLIES}")
+        outdated = [(name,) for name in self.tally_names() - wanted]
+        self._database.executemany("DELETE FROM tallies WHERE name = ?", outdated)
+        rows = [row for row in made.items() if row[0] in wanted]
+        self._database.executemany("INSERT OR REPLACE INTO tallies VALUES (?, ?)", rows)
 
     def mean_release_bytes(self) -> float:
         query = "SELECT avg(length(measurements) + ifnull(length(belief), 0)) FROM releases"

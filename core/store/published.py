@@ -1,6 +1,5 @@
 """One period as a store keeps it."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +12,7 @@ from veilgrid.core.answers.moments import Z_90, Answers, Moments, median_count
 from veilgrid.core.answers.noisy_regions import NoisyRegions
 from veilgrid.core.answers.places import Boxes, Places
 from veilgrid.core.answers.pool import Pool
-from veilgrid.core.arrays import Floats
+from veilgrid.core.arrays import Array, Bools, Floats
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.space.partition import Partition
 from veilgrid.core.store.contents import Identity, PackedRelease
@@ -30,13 +29,17 @@ class PublishedPeriod:
         self, identity: Identity, packed: PackedRelease, pool: Pool, *, measurements_only: bool
     ) -> None:
         self.grid, self.pool = identity.parameters.grid, pool
-        self.start = from_seconds(packed.span, identity.parameters.timezone)[0]
+        self._span, self._timezone = packed.span, identity.parameters.timezone
         self.measurements = unpack_measurements(packed.measurements)  # first looks included
         self.sites = packed.sites_on(self.grid)
         self._support, self._belief = self.sites.support if self.sites else identity.support, None
         if packed.belief and not measurements_only:
             self._belief = pool.textured(Belief.from_bytes(packed.belief, self.grid.side, self._support))
         self.model_assisted = self._belief is not None
+
+    @property
+    def start(self) -> pd.Timestamp:
+        return from_seconds(self._span, self._timezone)[0]
 
     @property
     def basis(self) -> str:
@@ -59,12 +62,6 @@ class PublishedPeriod:
         """Expected counts by cell, indexed [row, column] from the south-west."""
         return self.pool.factor * self.model.density
 
-    def moments(self, places: Places, variances: bool = True) -> Moments:
-        """Of the rows kept, for the pool to settle."""
-        if variances:
-            return places.moments(self.model, self.sites)
-        return replace(Moments.zeros(len(places)), mean=places.means(self.model, self.sites))
-
     def estimates(self, rectangles: ArrayLike) -> Floats:
         """The quickest answers, without intervals, for rows of (west, south, east, north)."""
         means = Boxes.of(self.grid, rectangles).means(self.model, self.sites)
@@ -73,7 +70,9 @@ class PublishedPeriod:
     def answers(self, places: Places | ArrayLike) -> Answers:
         """Estimates and 90% intervals, for places or rows of (west, south, east, north). NaN is no answer."""
         asked = places if isinstance(places, Places) else Boxes.of(self.grid, places)
-        moments = self.pool.settle(self.moments(asked), 1, self.pool.surveyed(asked, self.sites))
+        moments = self.pool.settle(
+            asked.moments(self.model, self.sites), 1, self.pool.surveyed(asked, self.sites)
+        )
         return answers_from(moments, self.model_assisted)
 
     def regions(self) -> pd.DataFrame:
@@ -107,6 +106,27 @@ def answers_from(moments: Moments, model_assisted: bool) -> Answers:
         return moments.answers()
     low, high = (end.clip(0) for end in symmetric_interval(moments.mean, moments.variance))
     return holding(estimates_from(moments.mean, model_assisted), low, high)
+
+
+def series_from(answers: Answers, mean: Floats, as_medians: Bools) -> Answers:
+    """A series gives means, since the medians of small counts would not add up to their sum's.
+
+    Periods of format 1 were published `as_medians`, which must not change.
+    """
+    estimate = np.where(as_medians, answers.estimate, estimates_from(mean, model_assisted=False))
+    return holding(estimate, answers.low, answers.high)
+
+
+def difference(
+    after: Moments, before: Moments, scale: Array | float, intervals: bool = True
+) -> dict[str, Array]:
+    """`before` is scaled to `after`'s length. A model's bias may differ in the two, so none cancels."""
+    earlier, later = ((mean.round() + 0.0) for mean in (scale * before.mean, after.mean))
+    columns = {"before": earlier, "after": later, "estimate": later - earlier}
+    if intervals:
+        variance = after.variance + scale**2 * before.variance
+        columns["low"], columns["high"] = symmetric_interval(later - earlier, variance)
+    return columns
 
 
 def holding(estimate: Floats, low: Floats, high: Floats) -> Answers:

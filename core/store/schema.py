@@ -39,6 +39,8 @@ LEDGER_TABLES = {
     "public_spans": "(start INTEGER NOT NULL, end INTEGER NOT NULL)",
 }
 TABLES = STORE_TABLES | LEDGER_TABLES
+# A cache of sums, which a store of any format may lack.
+TALLIES = "(name INTEGER PRIMARY KEY, packed BLOB NOT NULL)"
 RETIRED_TABLES = {"habits"}
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +37,8 @@ class Store:
             self.identity, self.run_defaults = identity, contents.run_defaults()
         self.parameters, self.support = identity.parameters, identity.support
         self.grid, self.timezone = self.parameters.grid, self.parameters.timezone
-        self._pool = lru_cache(2)(self._read_pool)  # a survey takes tens of megabytes once it is asked
+        # A survey takes tens of megabytes once it is asked. A year of hours has four or five.
+        self._pools = {alone: lru_cache(5)(partial(self._read_pool, not alone)) for alone in (False, True)}
 
     @classmethod
     def find(cls, path: Path) -> "Store | None":
@@ -122,10 +123,10 @@ class Store:
         with self.contents() as contents:
             for start in starts:
                 packed = contents.release(int(start))
-                pool = self._pool(packed.pool, packed.sites, not measurements_only) if packed.pool else ALONE
+                pool = self._pools[measurements_only](packed.pool, packed.sites) if packed.pool else ALONE
                 yield PublishedPeriod(self.identity, packed, pool, measurements_only=measurements_only)
 
-    def _read_pool(self, number: int, sites: bytes | None, with_survey: bool) -> Pool:
+    def _read_pool(self, with_survey: bool, number: int, sites: bytes | None) -> Pool:
         support = Sites.from_bytes(sites, self.grid).support if sites else self.support
         with self.contents() as contents, understood("pools"):
             return contents.pool(number).unpacked(self.grid.side, support, with_survey=with_survey)
