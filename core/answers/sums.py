@@ -101,7 +101,7 @@ class Sums:
             sites = like.sites if by_site else None
             surveyed = like.pool.surveyed(places, sites) if variances else None
             for row, members in enumerate(parts):
-                found = []
+                found: list[Moments] = []
                 for model, periods in self._models(members, like, variances):
                     found = [reduce(add, found, moments_of(places, model, sites, variances))]
                     progress("Answering", done := done + periods, steps)

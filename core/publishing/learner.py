@@ -1,4 +1,4 @@
-"""Keeps a method's forecaster in step with a store. Its saved state is only a cache of the measurements."""
+"""Keeps a method's forecaster in step with a store. Its saved states are only a cache of the measurements."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -16,6 +16,7 @@ from veilgrid.core.privacy.measurements import Measurements
 from veilgrid.core.privacy.noise import Curator
 from veilgrid.core.privacy.span_curator import SpanCurator
 from veilgrid.core.progress import Progress
+from veilgrid.core.publishing.checkpoints import checkpoints, stretch_at
 from veilgrid.core.space.sites import Sites
 from veilgrid.core.store.contents import Contents, Identity, PackedRelease
 from veilgrid.core.store.packing import (
@@ -92,18 +93,25 @@ class Learner:
         self._method.use_sites(sites)
         release = self._method.step(self._clock(span.start), curator, learn=not self._in_outage(span))
         self._learnt_until = span.end
+        if stretch_at(self._parameters, span.start) < stretch_at(self._parameters, span.end):
+            self._keep_state(span.end)
         assert release.measurements
         return release.measurements, release.belief
 
     def save(self) -> None:
-        """After a gap is filled, the state that has seen the later periods is the one worth keeping."""
-        if self._learnt_until == (end := self._contents.last_period().end):
-            self._contents.keep_state(self._forecaster.version, end, pack_state(self._forecaster.state()))
+        worth_keeping = checkpoints(self._parameters, self._contents.releases())
+        self._contents.drop_states(but=worth_keeping)
+        if self._learnt_until in worth_keeping:
+            self._keep_state(self._learnt_until)
+
+    def _keep_state(self, until: int) -> None:
+        self._contents.keep_state(self._forecaster.version, until, pack_state(self._forecaster.state()))
 
     def _catch_up(self, until: int) -> None:
         if self._learnt_until is None:
             self._learnt_until = self._restore(until)
         starts = self._contents.starts(Span(self._learnt_until, until))
+        worth_keeping = checkpoints(self._parameters, self._contents.releases()) if starts else set()
         for done, start in enumerate(starts, 1):
             earlier, when = self._contents.release(start), self._clock(start)
             self._method.use_sites(earlier.sites_on(self._parameters.grid))
@@ -114,6 +122,8 @@ class Learner:
                     self._forecaster.learn_survey(when, pool.periods, pool.texture.survey)
             if not self._in_outage(earlier.span):
                 self._method.relearn(when, unpack_measurements(earlier.measurements))
+            if earlier.span.end in worth_keeping:
+                self._keep_state(earlier.span.end)
             self._progress("Relearning from the store", done, len(starts))
         self._learnt_until = max(self._learnt_until, until)
 
@@ -121,6 +131,8 @@ class Learner:
         if saved := self._contents.state(self._forecaster.version, until):
             try:
                 self._forecaster.restore(unpack_state(saved[1]))
+                starts, *_, pools, _ = self._contents.releases().T
+                self._pools_learnt = set(pools[starts < saved[0]].tolist())
                 return saved[0]
             except Exception:  # however a cache is damaged, it can be rebuilt
                 self._method = self._new_method()

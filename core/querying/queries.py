@@ -59,6 +59,7 @@ def answer(store: Store, questions: Questions, options: AnswerOptions, progress:
         columns["periods"] = sizes
 
     sums = StoredSums(store, measurements_only=options.measurements_only)
+    each = sums.starts.searchsorted(starts) if options.each else None
     moments = _summed(store, sums, questions.places, selection, options, progress)
     if options.before:
         earlier = _selection_before(store, options, selection)
@@ -66,11 +67,10 @@ def answer(store: Store, questions: Questions, options: AnswerOptions, progress:
         scale = _seconds(released, selection) / _seconds(released, earlier)
         columns |= difference(moments, baseline, scale, options.intervals)
         used = np.append(used, earlier.starts)
+    elif not options.intervals:
+        columns["estimate"] = sums.estimates(moments.mean, each)
     else:
-        found = (
-            sums.each(moments, sums.starts.searchsorted(starts)) if options.each else sums.answers(moments)
-        )
-        columns |= found._asdict() if options.intervals else {"estimate": found.estimate}
+        columns |= (sums.answers(moments) if each is None else sums.each(moments, each))._asdict()
 
     answers = pd.DataFrame(columns, copy=False)
     notes = _notes(store, len(np.unique(asked[answers.estimate.isna()])), released.outage[used].sum())

@@ -22,7 +22,7 @@ class Outlines:
         self._grid, self._support = grid, support
         self._is_point = shapely.get_type_id(shapes) == shapely.GeometryType.POINT
         self._points = shapely.get_coordinates(shapes[self._is_point])
-        self._inside = np.array([_in_area(grid, shape) for shape in shapes])
+        self._inside = np.array([in_area(grid, shape) for shape in shapes])
         self.outside: Bools = shapely.is_empty(self._inside)
         self._spills = self._is_point | (shapely.area(self._inside) < shapely.area(shapes) * (1 - 1e-9))
         self._on_cells: dict[int, NodeShares] = {}
@@ -63,7 +63,7 @@ class Outlines:
 def cover(grid: Grid, shape: shapely.Geometry) -> Floats:
     """A raster of how much of each cell a shape covers."""
     raster = np.zeros(grid.side**2)
-    cells, parts = _covered_cells(grid, _in_area(grid, shape))
+    cells, parts = _covered_cells(grid, in_area(grid, shape))
     raster[cells] = parts
     return raster.reshape(grid.side, -1)
 
@@ -107,7 +107,7 @@ def _near_outline(shape: shapely.Geometry, side: int) -> Bools:
     return near
 
 
-def _in_area(grid: Grid, shape: shapely.Geometry) -> shapely.Geometry:
+def in_area(grid: Grid, shape: shapely.Geometry) -> shapely.Geometry:
     """The surface of a shape inside the area. Across the antimeridian, longitudes carry on past 180."""
     west, _, east, _ = shape.bounds
     if grid.east < grid.west and -180 < west < east - 180 < 0:

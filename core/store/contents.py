@@ -174,7 +174,7 @@ class Contents:
                         self._run("INSERT OR IGNORE INTO outages VALUES (?, ?)", (start, end))
 
     def _unlearn(self, span: Span) -> None:
-        """Drops the forecaster's state if it may have learnt from a span."""
+        """Drops the forecaster's states that may have learnt from a span."""
         self._run("DELETE FROM forecaster WHERE learnt_until > ?", (span.start,))
 
     def history(self) -> Iterator[tuple[int, int, bytes]]:
@@ -186,13 +186,17 @@ class Contents:
         return None if span.start is None else span
 
     def state(self, version: str, until: int) -> tuple[int, bytes] | None:
-        """How far the forecaster has learnt and its state, if of this version and not beyond `until`."""
-        query = "SELECT learnt_until, state FROM forecaster WHERE version = ? AND learnt_until <= ?"
+        """The forecaster's latest state of this version not beyond `until`, after how far it learnt."""
+        query = """SELECT learnt_until, state FROM forecaster WHERE version = ?1 AND learnt_until =
+                   (SELECT max(learnt_until) FROM forecaster WHERE version = ?1 AND learnt_until <= ?2)"""
         return self._run(query, (version, until)).fetchone()
 
     def keep_state(self, version: str, learnt_until: int, state: bytes) -> None:
-        self._run("DELETE FROM forecaster")
+        self._run("DELETE FROM forecaster WHERE version != ? OR learnt_until = ?", (version, learnt_until))
         self._run("INSERT INTO forecaster VALUES (?, ?, ?)", (version, learnt_until, state))
+
+    def drop_states(self, but: set[int]) -> None:
+        self._run(f"DELETE FROM forecaster WHERE learnt_until NOT IN ({', '.join('?' * len(but))})", [*but])
 
     def tally(self, name: int) -> bytes | None:
         if "tallies" not in tables(self._database):

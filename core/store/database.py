@@ -23,6 +23,7 @@ from veilgrid.core.store.schema import (
 
 APPLICATION_ID = int.from_bytes(b"Veil")
 _APPLICATION_ID_AT = slice(68, 72)
+_MAGIC, _HEADER_BYTES = b"SQLite format 3\0", 100
 _FULL_AUTO_VACUUM = 1
 _READER_WAIT_SECONDS = 60
 _WRITER_WAIT_SECONDS = 3600
@@ -110,6 +111,8 @@ def is_veilgrid_file(path: Path) -> bool:
     """Whether it is a store or a ledger, even one that is too new or too damaged to open."""
     if not path.is_file():
         return False
+    if _is_a_stump(path):
+        return True
     try:
         with _connected(path, create=False) as database:
             return _setting(database, "application_id") == APPLICATION_ID
@@ -120,9 +123,18 @@ def is_veilgrid_file(path: Path) -> bool:
         return False
 
 
+def _is_a_stump(path: Path) -> bool:
+    """Whether it is a database cut short inside its header, which would have said whose it is."""
+    with suppress(OSError):
+        return 0 < path.stat().st_size < _HEADER_BYTES and _MAGIC.startswith(path.read_bytes()[: len(_MAGIC)])
+    return False
+
+
 @contextmanager
 def _connected(path: Path, create: bool) -> Iterator[sqlite3.Connection]:
     with _explained(path), closing(_open(path, create)) as database:
+        if _is_a_stump(path):
+            raise Damaged
         database.execute("PRAGMA trusted_schema = OFF")
         database.execute("PRAGMA temp_store = MEMORY")
         if tables(database) and _setting(database, "application_id") != APPLICATION_ID:

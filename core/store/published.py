@@ -12,7 +12,7 @@ from veilgrid.core.answers.moments import Z_90, Answers, Moments, median_count
 from veilgrid.core.answers.noisy_regions import NoisyRegions
 from veilgrid.core.answers.places import Boxes, Places
 from veilgrid.core.answers.pool import Pool
-from veilgrid.core.arrays import Array, Bools, Floats
+from veilgrid.core.arrays import Array, Floats
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.space.partition import Partition
 from veilgrid.core.store.contents import Identity, PackedRelease
@@ -106,15 +106,6 @@ def answers_from(moments: Moments, model_assisted: bool) -> Answers:
         return moments.answers()
     low, high = (end.clip(0) for end in symmetric_interval(moments.mean, moments.variance))
     return holding(estimates_from(moments.mean, model_assisted), low, high)
-
-
-def series_from(answers: Answers, mean: Floats, as_medians: Bools) -> Answers:
-    """A series gives means, since the medians of small counts would not add up to their sum's.
-
-    Periods of format 1 were published `as_medians`, which must not change.
-    """
-    estimate = np.where(as_medians, answers.estimate, estimates_from(mean, model_assisted=False))
-    return holding(estimate, answers.low, answers.high)
 
 
 def difference(

@@ -9,11 +9,11 @@ import numpy as np
 from veilgrid.core.answers.moments import Answers, Moments
 from veilgrid.core.answers.sums import Period, Sums
 from veilgrid.core.answers.tally import Tally
-from veilgrid.core.arrays import Ints
+from veilgrid.core.arrays import Floats, Ints
 from veilgrid.core.progress import Progress
 from veilgrid.core.store.contents import Contents
 from veilgrid.core.store.database import connect_to_write, transaction
-from veilgrid.core.store.published import MEASURED, MODEL_ASSISTED, answers_from, series_from
+from veilgrid.core.store.published import MEASURED, MODEL_ASSISTED, answers_from, estimates_from, holding
 from veilgrid.core.store.store import Store
 from veilgrid.core.time.spans import from_seconds, to_seconds
 
@@ -47,8 +47,18 @@ class StoredSums(Sums):
 
     def each(self, series: Moments, chosen: Ints) -> Answers:
         """As `veilgrid query --each` gives them. The first axis of `series` follows `chosen`."""
-        as_medians = self._in_format_1[chosen].reshape(-1, *[1] * (series.mean.ndim - 1))
-        return series_from(self.answers(series), series.mean, as_medians)
+        return holding(self.estimates(series.mean, chosen), *self.answers(series)[1:])
+
+    def estimates(self, mean: Floats, each: Ints | None = None) -> Floats:
+        """Of sums, or of a series that has a row for `each` of some periods.
+
+        A series gives means, since the medians of small counts would not add up to their sum's. But periods
+        of format 1 were published as medians, which must not change.
+        """
+        usual = estimates_from(mean, self.basis == MODEL_ASSISTED)
+        if each is None:
+            return usual
+        return np.where(self._in_format_1[each], usual.T, estimates_from(mean, model_assisted=False).T).T
 
     def _is_asked_alone(self, period: int) -> bool:
         return bool(self._in_format_1[period])  # which keeps the intervals that it was published with

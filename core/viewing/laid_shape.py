@@ -63,7 +63,7 @@ def _cover(shape: LaidShape) -> Floats:
 
 def areas_km2(grid: Grid, geometries: Sequence[shapely.Geometry]) -> Floats:
     """Of the parts inside the area."""
-    from veilgrid.core.space.coverage import _in_area as in_area
+    from veilgrid.core.space.coverage import in_area
 
     inside = shapely.segmentize([in_area(grid, shape) for shape in geometries], grid.width / 64)
     on_grid = shapely.transform(inside, lambda points: np.column_stack(grid.project(*points.T)))

@@ -1,23 +1,26 @@
 """A store's releases as maps. It never sees raw data."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from veilgrid.core.arrays import Ints
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.store.published import MODEL_ASSISTED, PublishedPeriod
 from veilgrid.core.store.store import Store
+from veilgrid.core.store.stored_sums import StoredSums
 from veilgrid.core.viewing.task import Task
 from veilgrid.core.viewing.views import Panel, Scale
 from veilgrid.core.wording import counted
 
 ESTIMATE, NOISY = "estimate", "noisy"
 _RECENT_PERIODS = 24
+_STEPS, _WAIT_SECONDS = 200, 0.5
 _PERIODS_AROUND = 72
 
 
@@ -38,22 +41,40 @@ class Releases:
     """
 
     def __init__(self, store: Store) -> None:
-        self.store, self.periods = store, store.periods()
+        # All three are read again if a run commits meanwhile, or they would number the periods differently.
+        while True:
+            self._sums = {key: StoredSums(store, measurements_only=key == NOISY) for key in (ESTIMATE, NOISY)}
+            self.store, self.periods = store, store.periods()
+            if len(self.periods) == self._sums[ESTIMATE].count:
+                break
         self.protection = store.parameters.protection
         self.starts = pd.DatetimeIndex(self.periods.start)
         self.after_gap = (self.periods.start > self.periods.end.shift()).to_numpy()
         self.volume = np.zeros(len(self.starts))
         self.period = lru_cache(16)(self.read)
-        recent = range(len(self.starts))[-_RECENT_PERIODS:]
-        self._sum(recent)
-        self.busiest_recent = int(recent[self.volume[recent.start :].argmax()])
+        every = np.arange(len(self.starts))
+        recent, steps = every[-_RECENT_PERIODS:], self.sums(ESTIMATE).steps(every, _STEPS)
+        # A store that has its tallies is done at once. One that lacks them must read every period.
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while steps and (steps[-1][-1] >= recent[0] or time.monotonic() < deadline):
+            self._sum(steps.pop())
+        self.busiest_recent = int(recent[self.volume[recent].argmax()])
         self.scale = Scale.fitting(self.period(self.busiest_recent, ESTIMATE).density, store.grid.cell_km2)
-        self.summing: Task[None] = Task(lambda task: self._sum(range(recent.start)[::-1], task))
+
+        def sum_the_rest(task: Task[None]) -> None:
+            for done, step in enumerate(steps[::-1], 1):
+                self._sum(step)
+                task.report(done / len(steps))
+
+        self.summing = Task(sum_the_rest)
 
     @property
     def views(self) -> dict[str, str]:
         estimate = {ESTIMATE: "Estimate"} if self.store.basis() == MODEL_ASSISTED else {}
         return estimate | {NOISY: "Noisy counts"}
+
+    def sums(self, key: str) -> StoredSums:
+        return self._sums[key]
 
     def panel(self, key: str, index: int) -> Panel:
         period = self.period(index, key)
@@ -90,11 +111,9 @@ class Releases:
         """One period a read, so that a long store is never kept from its writer."""
         return self.store.period(self.starts[index], measurements_only=key == NOISY)
 
-    def _sum(self, indices: range, task: Task[Any] | None = None) -> None:
-        for done, index in enumerate(indices, 1):
-            (self.volume[index],) = self.read(index, ESTIMATE).estimates(self.store.grid.bounds)
-            if task:
-                task.report(done / len(indices))
+    @discreetly()
+    def _sum(self, chosen: Ints) -> None:
+        self.volume[chosen] = self.sums(ESTIMATE).totals(chosen).clip(0)
 
 
 def periods_around(index: int, count: int) -> range:
