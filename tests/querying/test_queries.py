@@ -337,7 +337,7 @@ def test_node_shares_are_the_covered_part_of_each_nodes_usable_cells(seed, maske
     expected = [quadtree.node_sums(cover(grid, shape) * usable)[leaves] for shape in shapes[rows]]
     shares, _ = Outlines(grid, shapes, usable if masked else None).laid(None, grid.side)
     room = quadtree.node_sums(usable)[leaves]
-    np.testing.assert_allclose(shares.take(rows)[:, leaves].toarray() * room, expected, atol=1e-9)
+    np.testing.assert_allclose(shares.take(rows).of(leaves).toarray() * room, expected, atol=1e-9)
 
 
 def test_calendar_months_are_summed_compared_and_exported(tmp_path):

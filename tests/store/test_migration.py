@@ -15,7 +15,7 @@ from veilgrid.core.store import database, schema
 END = "2024-03-05T12:00"
 KEPT = (
     "SELECT start, measurements, belief FROM releases",
-    "SELECT * FROM periods",
+    "SELECT start, end, regions FROM periods",
     "SELECT * FROM public_history",
     "SELECT * FROM outages",
     "SELECT start, end, account, epsilon FROM charges",
