@@ -22,6 +22,7 @@ from veilgrid.core.time.periods import DEFAULT_PERIOD, DEFAULT_TIMEZONE, Periods
 from veilgrid.core.time.periods import MAX_PERIODS as MAX_RUN_PERIODS
 from veilgrid.core.time.spans import Time
 from veilgrid.core.wording import Option
+from veilgrid.models import FORECASTERS
 
 Bounds = tuple[float, float, float, float]
 

@@ -17,8 +17,6 @@ from veilgrid.core.errors import VeilgridError
 from veilgrid.core.progress import Progress, no_progress
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-# glibc would hand every large array back to the system, and fault its pages in again for the next.
-_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 28)}
 
 
 class Job(NamedTuple):
@@ -55,9 +53,7 @@ def _started(jobs: dict[int, Job], workers: int) -> Iterator[dict[int, Future[An
     if not jobs:
         yield {}
         return
-    pool = loky.ProcessPoolExecutor(
-        workers, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD | _KEEP_MEMORY
-    )
+    pool = loky.ProcessPoolExecutor(workers, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
     try:
         with _deaf_to_ctrl_c():
             futures = {index: pool.submit(job.work, no_progress) for index, job in jobs.items()}
