@@ -52,7 +52,7 @@ class SequenceForecaster(Forecaster):
         pattern = self._replay.usual_counts() if self._periods else None
         self._replay.add(replay.hours_of(when), *frames.counts_and_structure(evidence, pattern))
         self._periods += 1
-        if len(self._replay) > 1:
+        if len(self._replay) > 1 and not self.frozen:
             rng = np.random.default_rng(self._periods)
             for group in self._optimizer.param_groups:
                 group["lr"] = _LEARNING_RATE / (1 + self._periods / 100) ** 0.5

@@ -7,10 +7,10 @@ import streamlit as st
 
 from veilgrid.core.preview import giveaway
 from veilgrid.core.preview.lesson import Lesson
-from veilgrid.core.preview.slides import BLOCK, Slide, corner_of
+from veilgrid.core.preview.slides import Slide
 from veilgrid.core.privacy.protection import Protection
-from veilgrid.core.viewing.drawing import Drawing, rectangle
 from veilgrid.core.viewing.task import Task
+from veilgrid.ui.choice import DEMOS
 from veilgrid.ui.epsilon import EPSILONS
 from veilgrid.ui.lesson import Place, show_blocks, show_steps, show_words
 from veilgrid.ui.map import Ground, Timeline, show_map
@@ -24,7 +24,7 @@ _PREDICTION, _PARTITION, _NOISE, _WHY, _MODELS = "Prediction", "Partition", "Noi
 def page() -> None:
     session = with_data()
     dataset, model = session.dataset(), kept_training(session).paper
-    period = session.map.period = min(session.map.period, len(dataset.periods) - 1)
+    period = session.map.period
     lesson = remember("lesson", (dataset, period, model), lambda: Lesson(dataset, period, model))
     # The model reads the earlier periods while the first steps are on show.
     remember("lesson's forecast", model, lambda: Task(lambda _: model.exact_forecast(period)))
@@ -41,8 +41,8 @@ def page() -> None:
     parts = dict.fromkeys([*slides, _MODELS], 1) | {"Merging": lesson.passes, _WHY: giveaway.PARTS}
     step = show_steps(parts, place)
     if step != _MODELS:
-        modelled = f". Model: {model.about}" * (step in (_PREDICTION, _PARTITION, _NOISE))
-        _show(session, place, step, slides[step](), session.choice.name + modelled)
+        named = f"{model.about}. {session.choice.name}" if step in (_PREDICTION, _PARTITION, _NOISE) else ""
+        _show(session, place, step, slides[step](), named)
     elif len(dataset.periods) == 1:
         say("The rows make one period, so there is nothing earlier to learn from.", "info")
     else:
@@ -50,48 +50,44 @@ def page() -> None:
 
 
 def _show(session: Session, place: Place, step: str, slide: Slide, about: str) -> None:
-    dataset, grid, own_data = session.dataset(), slide.grid, step != _WHY
-    # On the user's data the block stays where it began, so that one place is followed through the periods.
-    x, y = corner = place.corners.setdefault(grid, slide.corner)
-    outline = Drawing()
-    outline.add(rectangle(*(grid.to_rectangles([x, y, x + BLOCK, y + BLOCK])[0] + 180) % 360 - 180), "Block")
-    outline.selected = None
+    # The block stays where it began, so that one place is followed through the periods.
+    dataset, corner = session.dataset(), place.corners.setdefault(slide.grid, slide.corner)
+    timeline = Timeline(dataset.periods.starts, dataset.volume, session.map.period)
+    options: dict[str, Any] = {"ground": session.ground(), "timeline": timeline}
+    if step == _WHY:
+        about, options = DEMOS["taxi"], {"ground": Ground(synthetic=True)}
 
     def act(event: dict[str, Any]) -> None:
         if event["kind"] == "period":
             session.map.apply(event)
-        elif at := event.get("at"):
-            lon, lat = grid.project([(at[0] + 180) % 360 - 180], [at[1]])
-            place.corners[grid] = corner_of(lon[0], lat[0], grid.side)
+        elif event["kind"] == "point":
+            place.corners[slide.grid] = slide.corner_at(*event["at"])
 
     with st.container(key="lesson", gap="xsmall"):
         with st.container(horizontal=True):
-            with st.container(key="says"):
+            with st.container():
                 show_words(slide)
             if step == _NOISE or (step == _WHY and place.part >= giveaway.FIRST_NOISY):
                 _noise_controls(session)
         with st.container(horizontal=True):
             with st.container(key="main"):
                 show_map(
-                    grid,
+                    slide.grid,
                     [picture.panel for picture in slide.pictures],
                     act,
-                    ground=session.ground() if own_data else Ground(synthetic=True),
                     height="var(--stage)",
-                    timeline=Timeline(dataset.periods.starts, dataset.volume, session.map.period)
-                    if own_data
-                    else None,
-                    shapes=outline,
+                    shapes=slide.outline(corner),
                     tools=("point",),
-                    hint=f"{about if own_data else 'Synthetic city: taxis'}. Click a place to see its block of numbers.",
+                    hint=about or f"{session.choice.name}. Click a place to see its numbers.",
                     framed=False,
+                    **options,
                 )
             with st.container(width="content"):
                 show_blocks(slide, corner)
 
 
 def _noise_controls(session: Session) -> None:
-    with st.container(horizontal=True, wrap=False, width=270, vertical_alignment="center", key="noise"):
+    with st.container(horizontal=True, wrap=False, width=270, vertical_alignment="center"):
         keep = partial(setattr, session, "epsilon")
         label = "**ε**, for each row"
         bound(

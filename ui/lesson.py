@@ -45,7 +45,7 @@ def show_steps(parts: Mapping[str, int], place: Place) -> str:
 
 
 def show_words(slide: Slide) -> None:
-    badge = '<span class="vg-badge vg-raw">Not private' if slide.raw else '<span class="vg-badge">Private'
+    badge = '<span class="vg-badge vg-raw">Not private' if slide.raw else '<span class="vg-badge">Noise added'
     st.html(
         f'<div class="vg-says" role="status"><p>{html.escape(slide.text)}</p>'
         f"<div>{badge}</span>{html.escape(slide.discloses)}</div></div>"

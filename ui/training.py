@@ -58,7 +58,7 @@ def show_training(session: Session) -> None:
 def _settings(session: Session, training: Training) -> tuple[Plan, int]:
     names, periods = list(FORECASTERS), len(training.dataset.periods)
     name = st.selectbox(
-        "Model", names, names.index(str(Paper.default_forecaster)), _label, key="model", **_KEPT
+        "Model", names, names.index(str(Paper.default_forecaster)), _label, key="model", width=200, **_KEPT
     )
     method = st.selectbox("Learns from", _SOURCES, 0, _SOURCES.__getitem__, key="source", width=250, **_KEPT)
     epsilon_choice(session)

@@ -22,7 +22,7 @@ GRID = Grid(*DEMO_BOUNDS, 32)
 PARTS, FIRST_NOISY = 4, 2
 _HOUR = 8
 _FEW = 10  # cells, among which a trip is hardly hidden
-_EXACT, _NOISY = ("Raw data, synthetic", True), ("Private, synthetic", False)
+_EXACT, _NOISY = ("Raw data, synthetic", True), ("Noisy, synthetic", False)
 
 
 class Neighbours(NamedTuple):
@@ -95,7 +95,7 @@ def giveaway(part: int, protection: Protection, draw: int) -> Slide:
         pictures, discloses = (leak, _difference(noisy, "Noisy", _NOISY)), "The left map shows raw data"
         higher = noisy[0] > noisy[1]
         cells = f"{counted(higher.sum(), 'cell')} of {higher.size:,} {'is' if higher.sum() == 1 else 'are'}"
-        theirs = "Theirs is one, and nothing tells which." if higher[y, x] else "Theirs is not even one."
+        theirs = "Theirs is just one of them." if higher[y, x] else "Theirs is not even among them."
         if higher[y, x] and higher.sum() < _FEW:
             theirs = f"At {epsilon} there is too little noise to hide the trip."
         text = f"Subtract the noisy maps, and {cells} higher with the rider than without. {theirs}"

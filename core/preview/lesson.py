@@ -100,14 +100,14 @@ class Lesson:
 
     def noise(self, protection: Protection, draw: int) -> Slide:
         release = redraw(Paper, self._forecast, self._dataset.counts, protection, self._period, draw)
-        partition = release.partition
-        exact = self._scale.regions(partition, partition.totals(self._truth), "True count", {})
+        partition, true = release.partition, release.partition.totals(self._truth)
+        exact = self._scale.regions(partition, true, "True count", {})
         noisy = self._scale.regions(partition, release.noisy, "Noisy count", {})
         return self._slide(
-            f"Count the rows in the predicted regions, and add Laplace noise of scale 1/ε = "
-            f"{protection.scale:.3g} to each count. The paper publishes the right-hand map.",
-            "The left map is raw data. On the right, noise covers this period's rows, but the borders still "
-            "disclose earlier ones.",
+            "Count the rows in the predicted regions, add Laplace noise of scale "
+            f"1/ε = {protection.scale:.3g}, and publish. This draw changes "
+            f"{(release.noisy != true).sum():,} of the {counted(len(true), 'count')}.",
+            "The left map is raw data. On the right, the borders still disclose earlier rows.",
             Picture(Panel("exact", exact, "True counts in the predicted regions", *_RAW)),
             Picture(Panel("noisy", noisy, f"Noisy counts at ε = {protection.epsilon:g}", *_LEARNT)),
         )

@@ -5,9 +5,11 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from veilgrid.core.arrays import Floats
 from veilgrid.core.space.grid import Grid
+from veilgrid.core.viewing.drawing import Drawing
 from veilgrid.core.viewing.views import Panel
 
 BLOCK = 8  # cells a side
@@ -71,6 +73,17 @@ class Slide:
     @property
     def raw(self) -> bool:
         return any(picture.panel.raw for picture in self.pictures)
+
+    def corner_at(self, lon: float, lat: float) -> Corner:
+        (x,), (y,) = self.grid.project([lon], [lat])
+        return corner_of(x, y, self.grid.side)
+
+    def outline(self, corner: Corner) -> Drawing:
+        """Of a block, to show on the maps. It is not selected, so it cannot be edited."""
+        (x, y), drawing = corner, Drawing()
+        drawing.add(shapely.box(*self.grid.to_rectangles([x, y, x + BLOCK, y + BLOCK])[0]), "Block")
+        drawing.selected = None
+        return drawing
 
 
 def corner_of(x: float, y: float, side: int) -> Corner:

@@ -3,8 +3,10 @@
 import json
 import re
 
-from browsing import expect
-from page_support import expect_figure, in_period_shown
+from browsing import expect, serve
+from page_support import in_period_shown
+
+from veilgrid.core.demo import demo_city
 
 
 def go_to_step(user, title):
@@ -58,16 +60,16 @@ def test_the_lesson_steps_by_buttons_and_keys_and_trains_nothing(app, visit, tri
     user.page.keyboard.press("ArrowRight")
     expect_slide(user, "predicted-matrix", "predicted", "ready before the period begins")
     user.page.keyboard.press("ArrowRight")
-    expect_slide(user, "exact", "noisy", "1/ε = 2 ")
+    expect_slide(user, "exact", "noisy", "1/ε = 2,")
     user.slide(0)
-    expect_slide(user, "exact", "noisy", "1/ε = 100 ")
+    expect_slide(user, "exact", "noisy", "1/ε = 100,")
     shown = user.map.get_attribute("data-shows")
     user.press("Previous period")
     expect(user.map).not_to_have_attribute("data-shows", shown)
 
     user.go("Data")
     user.go("Forecast")
-    expect_slide(user, "exact", "noisy", "1/ε = 100 ")
+    expect_slide(user, "exact", "noisy", "1/ε = 100,")
     go_to_step(user, "Models")
     expect(user.page.get_by_text("ST-LSTM · Not trained here")).to_be_visible()
 
@@ -87,40 +89,42 @@ def test_exact_maps_give_a_synthetic_rider_away_and_noisy_ones_do_not(app, visit
     expect(user.map).not_to_have_attribute("data-shows", shown)
 
 
-def test_a_model_is_stopped_kept_used_in_explore_and_resumed(app, visit):
-    user = visit(f"{app}/data")
-    user.choose("Period", "10min")
-    expect_figure(user, 3, 144)
-    user.go("Forecast")
-    go_to_step(user, "Models")
-    user.choose("Model", "ConvLSTM")
-    user.choose("Periods", "The first 72")
-    user.press("Train")
-    expect(user.page.get_by_text("ConvLSTM · Trained: 72 periods")).to_be_visible()
-    expect(user.page.get_by_test_id("stVegaLiteChart")).to_contain_text("Training loss")
-    user.choose("Periods", "All 144")
-    user.press("Resume")
+def train_a_while(user, button, beyond):
+    """Stops once it has gone `beyond` so many periods, and returns how many it has then learnt."""
+    user.press(button)
+    progress = user.page.get_by_text(re.compile(r"ConvLSTM · Training: [\d,]+ periods"))
+    while int(re.sub(r"\D", "", progress.inner_text())) <= beyond:
+        user.page.wait_for_timeout(100)
     user.page.get_by_role("main").get_by_role("button", name="Stop").click()
-    stopped = user.page.get_by_text(re.compile(r"ConvLSTM · Stopped: \d+ periods"))
-    periods = int(re.search(r"\d+", stopped.inner_text())[0])
-    assert 72 <= periods < 144
-    expect(user.page.get_by_test_id("stTable")).to_contain_text(f"ConvLSTM⚠ exact{periods}")
+    return int(re.sub(r"\D", "", user.page.get_by_text("ConvLSTM · Stopped").inner_text()))
 
-    named = re.compile(f"Paper's model: ConvLSTM .*trained on the first {periods} periods")
-    user.go("Explore")
-    user.settle()
-    user.draw((0.3, 0.4), (0.7, 0.7))
-    expect(user.page.get_by_text(named)).to_be_visible()
-    user.choose("Protect", "Protect each person, by the ids in user")
-    expect(user.page.get_by_text("A person's total ε")).to_be_visible()
-    expect(user.page.get_by_text(named)).to_be_visible()
-    expect(user.page.get_by_role("row", name="Paper").locator("td").nth(1)).to_have_text(
-        re.compile(r"^[\d,]+$")
-    )
 
-    user.go("Forecast")
-    user.press("Resume")
-    expect(user.page.get_by_text("ConvLSTM · Trained: 144 periods")).to_be_visible()
+def test_a_model_is_stopped_kept_used_in_explore_and_resumed(visit, tmp_path):
+    demo_city(days=80, points_per_hour=5).to_csv(tmp_path / "long.csv", index=False)  # too long to finish
+    with serve(tmp_path / "long.csv") as url:
+        user = visit(f"{url}/forecast")
+        go_to_step(user, "Models")
+        user.choose("Model", "ConvLSTM")
+        periods = train_a_while(user, "Train", 12)
+        expect(user.page.get_by_test_id("stVegaLiteChart")).to_contain_text("Training loss")
+        expect(user.page.get_by_test_id("stTable")).to_contain_text(f"ConvLSTM⚠ exact{periods}")
+
+        named = user.page.get_by_text(re.compile(f"ConvLSTM .*trained on the first {periods:,} periods"))
+        go_to_step(user, "Prediction")
+        expect(named).to_be_visible()
+        go_to_step(user, "Models")
+        user.go("Explore")
+        user.page.get_by_label("More views").last.select_option(label="Paper")
+        expect(named).to_be_visible()
+        user.choose("Protect", "Protect each person, by the ids in user")
+        expect(user.page.get_by_text("A person's total ε")).to_be_visible()
+        expect(user.page.locator(".vg-pane").last).to_contain_text("scaled up to all rows")
+        expect(user.page.locator(".vg-pane").last).to_contain_text("Not private")
+        expect(named).to_be_visible()
+
+        user.go("Forecast")
+        expect(user.page.get_by_text(f"ConvLSTM · Stopped: {periods:,} periods")).to_be_visible()
+        assert train_a_while(user, "Resume", periods) > periods
 
 
 def test_training_all_compares_the_models_and_changes_no_choice(app, visit):
@@ -139,3 +143,8 @@ def test_training_all_compares_the_models_and_changes_no_choice(app, visit):
     expect(user.page.get_by_text("Publish, uses Seasonal average")).to_be_visible()
     user.go("Explore")
     expect(user.page.get_by_text("with Seasonal average, going on from its 4 periods")).to_be_visible()
+    user.choose("Protect", "Protect each person, by the ids in user")
+    expect(user.page.get_by_text("One run of 4 periods")).to_be_visible()
+    user.draw((0.3, 0.4), (0.7, 0.7))
+    expect(user.page.get_by_role("row", name="Paper").locator("td").last).to_have_text(re.compile(r"\d"))
+    expect(user.page.get_by_text(re.compile("Paper's model: ST-LSTM .*not trained"))).to_be_visible()

@@ -115,6 +115,6 @@ def test_the_verdict_on_the_noisy_maps_follows_the_draw():
     for draw in range(8):
         higher, slide = np.greater(*giveaway.noisy_maps(ROW, draw)), giveaway.giveaway(3, ROW, draw)
         assert int(re.search(r"(\d+) cells", slide.text)[1]) == higher.sum() > 300
-        assert ("Theirs is one" in slide.text) == higher[y, x]
+        assert ("Theirs is just one" in slide.text) == higher[y, x]
     assert "too little noise" in giveaway.giveaway(3, ROW.at(10), 0).text
     assert [giveaway.giveaway(part, ROW, 0).raw for part in range(4)] == [True, True, False, True]
