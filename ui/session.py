@@ -118,7 +118,8 @@ class Session:
         return Scratch()
 
     def choose(self, **changes: Any) -> None:
-        if "reading" in changes and self.choice.files:
+        was = self.choice.reading
+        if self.choice.files and replace(changes.get("reading", was), where=was.where) != was:
             self.ids, changes = None, {"person": None} | changes  # the column may be gone
         self.choice = replace(self.choice, **changes)
         self.ids = self.choice.person or self.ids

@@ -183,14 +183,14 @@ export class Sketch {
       const group = ({ id, name, rings }) => {
         const named = id === this.selected || this.shapes.length <= MOST_NAMED;
         const [x, y] = named ? project(rings[0]).reduce((top, point) => (point[1] + point[0] / 100 < top[1] + top[0] / 100 ? point : top)) : [];
-        const fill = pane.fills?.has(id) && { class: "vg-filled", style: `fill: ${pane.fills.get(id)}` };
         return element(
           "g", { class: id === this.selected ? "vg-chosen" : "" },
           named ? path(rings, { class: "vg-halo" }) : "",
-          path(rings, { "data-shape": id, ...fill }),
+          path(rings, { "data-shape": id, class: pane.fills.has(id) ? "vg-filled" : "" }),
           named ? element("text", { x, y: y - 8 }, name) : "",
         );
       };
+      const fill = ({ id, rings }) => path(rings, { class: "vg-fill", style: `fill: ${pane.fills.get(id)}` });
       const grips = ({ rings: [ring] }) => {
         const large = [pane.viewport.width, pane.viewport.height].some((size, axis) => extent(project(ring), axis) > LARGE * size);
         return [
@@ -201,6 +201,7 @@ export class Sketch {
       };
       pane.overlay.replaceChildren(
         this.map.scene.framed ? path([this.map.frame], { class: "vg-frame" }) : "",
+        ...this.shapes.filter(({ id }) => pane.fills.has(id)).map(fill), // under every outline and name
         ...this.shapes.map(group),
         ...this.shapes.filter(({ id, movable }) => movable && id === this.selected).flatMap(grips),
         this.draft ? path([this.draft], { class: "vg-draft" }) : "",
