@@ -81,7 +81,7 @@ def period_choices(session: Session) -> None:
             periods = dict.fromkeys([*_PERIODS, session.choice.period])
             select("period", LABELS["period"], options=periods, accept_new_options=True)
             select("timezone", LABELS["timezone"], options=_zones())
-        select("side", LABELS["grid"], options=_SIDES, width=100)
+        select("side", LABELS["grid"], options=sorted({*_SIDES, session.choice.side}), width=100)
 
 
 @cache
