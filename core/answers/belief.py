@@ -47,8 +47,9 @@ class Belief:
     looseness: float = 0.1
     summed_scatter: Floats | None = None  # of the leaves, where this stands for the sum of many periods
 
-    @cached_property
+    @property
     def raster(self) -> Floats:
+        """Not kept, since a survey's is large."""
         return self.tree.spread(self.mean, self.side, self.support)
 
     @cached_property

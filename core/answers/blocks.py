@@ -1,6 +1,7 @@
 """The sets of periods that are summed ahead, so that any long selection is made of few parts."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,13 @@ def days_and_weeks(clock: Ints) -> tuple[Ints, Ints]:
     return clock // _DAY, (clock // _DAY + 3) // 7
 
 
+class Cover(NamedTuple):
+    """The blocks and the single periods that make up a selection."""
+
+    blocks: list[int]
+    alone: Ints
+
+
 class Blocks:
     """Weeks and days, for ranges, and each hour of the week through a season, for windows that recur.
 
@@ -24,7 +32,8 @@ class Blocks:
 
     def __init__(self, clock: Ints, runs: Ints) -> None:
         day, week = days_and_weeks(clock)
-        season = (day - day[:1]) // _SEASON_DAYS
+        self._week, self._season = week, (day - day[:1]) // _SEASON_DAYS
+        season = self._season.copy()
         for run in np.unique(runs):
             if np.ptp(day[runs == run]) < _SEASON_DAYS:
                 season[runs == run] = 0
@@ -36,14 +45,24 @@ class Blocks:
         self._sizes = np.array([*map(len, self.members), 0])
         self._kinds = weeks, days, hours
 
-    def cover(self, chosen: Ints, below: int | None = None) -> Iterator[tuple[int | None, Ints]]:
-        """The blocks, of those numbered `below`, and then the single periods, that make up a selection."""
+    def cover(self, chosen: Ints, below: int | None = None) -> Cover:
+        """With any blocks, or with those numbered `below`."""
+        taken = []
         for blocks in self._kinds:
             found, sizes = np.unique(blocks[chosen], return_counts=True)
             whole = found[(sizes == self._sizes[found]) & (below is None or found < below)]
-            yield from ((block, self.members[block]) for block in whole.tolist())
+            taken += whole.tolist()
             chosen = chosen[~np.isin(blocks[chosen], whole)]
-        yield from ((None, alone) for alone in chosen[:, None])
+        return Cover(taken, chosen)
+
+    def pieces(self, cover: Cover) -> list[Ints]:
+        """Its blocks by season and its single periods by week. Most stay the same when a range is moved."""
+        seasons = defaultdict(list)
+        for members in (self.members[block] for block in cover.blocks):
+            seasons[self._season[members[0]]].append(members)
+        weeks = self._week[cover.alone]
+        blocks = [np.sort(np.concatenate(members)) for members in seasons.values()]
+        return blocks + [cover.alone[weeks == week] for week in np.unique(weeks)]
 
     def _add(self, keys: Ints) -> Ints:
         """Gives each period's block, or -1."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilgrid.core.answers.blocks import FEWEST_PERIODS, Blocks, days_and_weeks
+from veilgrid.core.answers.blocks import FEWEST_PERIODS, Blocks, Cover, days_and_weeks
 from veilgrid.core.answers.moments import Moments
 from veilgrid.core.answers.places import Model, Places
 from veilgrid.core.answers.pool import ALONE, Pool
@@ -17,7 +17,8 @@ from veilgrid.core.arrays import Floats, Ints
 from veilgrid.core.progress import Progress, no_progress
 from veilgrid.core.space.sites import Sites
 
-_TALLIES_HELD = 192  # each takes up to half a megabyte
+_TALLIES_HELD = 128  # each takes up to half a megabyte
+_FEW_PARTS = 30  # are added up afresh, so that they do not crowd out the sums of many
 _MONDAY = 4 * 86400
 
 
@@ -47,14 +48,19 @@ class Sums:
         self._clock = _MONDAY + 3600 * np.arange(count) if clock is None else clock
         self._runs = np.zeros(count, np.int64) if runs is None else runs
         self._built: dict[int, bytes] = {}
-        self._part = lru_cache(_TALLIES_HELD)(self._read_part)
-        self._recent = lru_cache(16)(lambda chosen: self._add_up(np.frombuffer(chosen, np.int64)))
+        self._recent = lru_cache(_TALLIES_HELD)(self._add_up)
 
     @classmethod
     def of(cls, side: int, periods: Sequence[Period], clock: Ints | None = None) -> "Sums":
         known: dict[tuple[Pool, Sites | None], int] = {}
         runs = np.array([known.setdefault(period[1:], len(known)) for period in periods], np.int64)
         return cls(side, len(periods), lambda chosen: (periods[index] for index in chosen), clock, runs)
+
+    def warm(self, progress: Progress = no_progress) -> None:
+        """Sums every block now, which otherwise waits until a selection first holds it."""
+        for block in range(count := len(self._blocks.members)):
+            self._build(block)
+            progress("Summing", block + 1, count)
 
     def density(self, chosen: Ints) -> Floats:
         """Expected counts by cell, indexed [row, column] from the south-west."""
@@ -66,7 +72,7 @@ class Sums:
     def totals(self, chosen: Ints | None = None) -> Floats:
         """The expected count in the whole area, of each period or of each that is chosen."""
         chosen, totals = np.arange(self.count) if chosen is None else chosen, np.zeros(self.count)
-        for members, tally in self._parts(chosen):
+        for members, tally in self._parts(self._blocks.cover(chosen)):
             totals[members] = tally.periods[:, 0]
         return totals[chosen]
 
@@ -132,31 +138,34 @@ class Sums:
         return Blocks(self._clock, self._runs)
 
     def _tally(self, chosen: Ints) -> Tally:
-        """A map and its shapes ask for the same selection in turn."""
         return self._recent(chosen.astype(np.int64).tobytes())
 
-    def _add_up(self, chosen: Ints, below: int | None = None) -> Tally:
-        return Tally.summed(self._parts(chosen, below), self.side)
+    def _add_up(self, chosen: bytes) -> Tally:
+        cover = self._blocks.cover(np.frombuffer(chosen, np.int64))
+        if (
+            len(cover.blocks) + len(cover.alone) > _FEW_PARTS
+            and len(pieces := self._blocks.pieces(cover)) > 1
+        ):
+            return Tally.summed(((piece, self._tally(piece)) for piece in pieces), self.side)
+        return Tally.summed(self._parts(cover), self.side)
 
-    def _parts(self, chosen: Ints, below: int | None = None) -> Iterator[tuple[Ints, Tally]]:
-        for block, members in self._blocks.cover(chosen, below):
-            yield members, self._part(block, int(members[0]))
+    def _parts(self, cover: Cover) -> Iterator[tuple[Ints, Tally]]:
+        for packed, block in zip(self._kept(cover.blocks), cover.blocks, strict=True):
+            tally = Tally.from_bytes(packed) or Tally.from_bytes(self._build(block))
+            assert tally
+            yield self._blocks.members[block], tally
+        if len(cover.alone):
+            for period, number in zip(self._read(cover.alone), cover.alone[:, None], strict=True):
+                yield number, Tally.of(period.model, period.pool.factor)
 
-    def _read_part(self, block: int | None, first: int) -> Tally:
-        if block is None:
-            (period,) = self._read(np.array([first]))
-            return Tally.of(period.model, period.pool.factor)
-        tally = self._kept(block) or Tally.from_bytes(self._build(block))
-        assert tally
-        return tally
-
-    def _kept(self, block: int) -> Tally | None:
-        """A block's tally, if it was made earlier and can be read."""
-        return None
+    def _kept(self, blocks: list[int]) -> Iterable[bytes]:
+        """Their tallies, where they were made earlier."""
+        return [b""] * len(blocks)
 
     def _build(self, block: int) -> bytes:
         if block not in self._built:
-            self._built[block] = self._add_up(self._blocks.members[block], below=block).to_bytes()
+            cover = self._blocks.cover(self._blocks.members[block], below=block)
+            self._built[block] = Tally.summed(self._parts(cover), self.side).to_bytes()
         return self._built[block]
 
 

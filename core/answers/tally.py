@@ -53,8 +53,8 @@ class Tally:
                 np.add.at(row, part.nodes, values.astype(float, copy=False))
             numbers.append(members)
             periods.append(part.periods)
-        nodes = np.flatnonzero(seen)
-        return cls(nodes, sums[:, nodes], np.concatenate(periods)[np.concatenate(numbers).argsort()])
+        nodes, order = np.flatnonzero(seen), np.concatenate(numbers).argsort()
+        return cls(nodes, sums.take(nodes, axis=1).astype(np.float32), np.concatenate(periods)[order])
 
     def model(self, like: Model) -> Model:
         """`like` is any of the periods. The means are exactly the sum of theirs, for every place.
@@ -93,9 +93,9 @@ class Tally:
 
     @classmethod
     def from_bytes(cls, packed: bytes) -> "Tally | None":
-        """None if they are damaged."""
-        periods, nodes, checksum = _HEADER.unpack_from(packed.ljust(_HEADER.size))
-        if zlib.crc32(packed[_HEADER.size :]) != checksum:
+        """None if they are missing or damaged."""
+        periods, nodes, checksum = _HEADER.unpack_from(packed.ljust(_HEADER.size, b"\0"))
+        if not nodes or zlib.crc32(packed[_HEADER.size :]) != checksum:
             return None
         try:
             body = pa.decompress(packed[_HEADER.size :], 24 * periods + 12 * nodes, "zstd")

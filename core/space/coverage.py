@@ -86,25 +86,38 @@ def _covered_cells(grid: Grid, inside: shapely.Geometry) -> tuple[Ints, Floats]:
     shape = _repaired(shapely.transform(inside, lambda points: np.column_stack(grid.project(*points.T))))
     if shape.is_empty:
         return np.empty(0, np.int64), np.empty(0)
-    x0, y0, x1, y1 = np.clip(shape.bounds, 0, grid.side - 0.5).astype(int)
-    row, column = (index.ravel() for index in np.mgrid[y0 : y1 + 1, x0 : x1 + 1])
-    parts = shapely.contains_xy(shape, column + 0.5, row + 0.5).astype(float)
-    edge = np.flatnonzero(_near_outline(shape, grid.side)[row, column])
-    # Cutting the shape into rows first keeps each cell's own cut small.
-    lines = np.arange(y0, y1 + 1)
-    strips = shapely.intersection(shape, shapely.box(0, lines, grid.side, lines + 1))
-    squares = shapely.box(column[edge], row[edge], column[edge] + 1, row[edge] + 1)
-    parts[edge] = shapely.area(shapely.intersection(strips[row[edge] - y0], squares))
-    return (row * grid.side + column)[parts > 1e-9], parts[parts > 1e-9]
+    start, end = _edge_pieces(shape)
+    middle = (start + end) / 2
+    cell = middle.clip(0, grid.side - 0.5).astype(np.int64)
+    corner = cell.min(0)
+    (column, row), (width, height) = (cell - corner).T, np.ptp(cell, axis=0) + np.array([2, 1])
+    # An edge that runs south covers all that lies east of it in its row, and one that runs north uncovers it.
+    drop, west, at = start[:, 1] - end[:, 1], middle[:, 0] - cell[:, 0], row * width + column
+    steps = np.bincount(np.append(at, at + 1), np.append(drop * (1 - west), drop * west), height * width)
+    parts = steps.reshape(height, width).cumsum(1)[:, :-1]
+    parts[parts > 1 - 1e-11] = 1
+    row, column = np.nonzero(parts > 1e-9)
+    return (row + corner[1]) * grid.side + column + corner[0], parts[row, column]
 
 
-def _near_outline(shape: shapely.Geometry, side: int) -> Bools:
-    """Every cell that the outline enters, and a few beside them."""
-    points = shapely.get_coordinates(shapely.segmentize(shape, 0.9))
-    x, y = points.clip(0, side - 0.5).astype(int).T
-    near = np.zeros((side, side), bool)
-    near[y, x] = near[y[1:], x[:-1]] = near[y[:-1], x[1:]] = True
-    return near
+def _edge_pieces(shape: shapely.Geometry) -> tuple[Floats, Floats]:
+    """Where the outline's pieces start and end. Each lies in one cell, with the shape on its left."""
+    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(shape)))
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    joined = ring[:-1] == ring[1:]
+    start, end = points[:-1][joined], points[1:][joined]
+    edges, along = [np.arange(len(start))] * 2, [np.zeros(len(start)), np.ones(len(start))]
+    for a, b in zip(start.T, end.T, strict=True):
+        first = np.floor(np.minimum(a, b)) + 1
+        lines = (np.ceil(np.maximum(a, b)) - first).clip(0).astype(np.int64)
+        edges.append(edge := edges[0].repeat(lines))
+        crossed = (first - lines.cumsum() + lines)[edge] + np.arange(len(edge))
+        along.append((crossed - a[edge]) / (b - a)[edge])
+    edge, part = np.concatenate(edges), np.concatenate(along)
+    order = np.lexsort((part, edge))
+    edge, part = edge[order], part[order, None]
+    cuts, same = start[edge] + part * (end - start)[edge], edge[:-1] == edge[1:]
+    return cuts[:-1][same], cuts[1:][same]
 
 
 def in_area(grid: Grid, shape: shapely.Geometry) -> shapely.Geometry:

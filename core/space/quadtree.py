@@ -53,7 +53,9 @@ def z_order(side: int) -> Ints:
 @cache
 def z_cells(side: int) -> Ints:
     """The flat raster index of each place on the Z-order curve."""
-    return np.argsort(z_order(side), axis=None)
+    cells = np.empty(side * side, np.int64)
+    cells[z_order(side).ravel()] = np.arange(side * side)
+    return cells
 
 
 def boxes(nodes: Ints, side: int) -> Ints:

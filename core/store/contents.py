@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -198,11 +198,12 @@ class Contents:
     def drop_states(self, but: set[int]) -> None:
         self._run(f"DELETE FROM forecaster WHERE learnt_until NOT IN ({', '.join('?' * len(but))})", [*but])
 
-    def tally(self, name: int) -> bytes | None:
-        if "tallies" not in tables(self._database):
-            return None
-        row = self._run("SELECT packed FROM tallies WHERE name = ?", (name,)).fetchone()
-        return row and row[0]
+    def tallies(self, names: Iterable[int]) -> Iterator[bytes]:
+        """No bytes for one that is not kept."""
+        any_kept = "tallies" in tables(self._database)
+        for name in names:
+            rows = any_kept and self._run("SELECT packed FROM tallies WHERE name = ?", (name,)).fetchall()
+            yield rows[0][0] if rows else b""
 
     def tally_names(self) -> set[int]:
         if "tallies" not in tables(self._database):

@@ -8,7 +8,6 @@ import numpy as np
 
 from veilgrid.core.answers.moments import Answers, Moments
 from veilgrid.core.answers.sums import Period, Sums
-from veilgrid.core.answers.tally import Tally
 from veilgrid.core.arrays import Floats, Ints
 from veilgrid.core.progress import Progress
 from veilgrid.core.store.contents import Contents
@@ -63,10 +62,10 @@ class StoredSums(Sums):
     def _is_asked_alone(self, period: int) -> bool:
         return bool(self._in_format_1[period])  # which keeps the intervals that it was published with
 
-    def _kept(self, block: int) -> Tally | None:
-        with self._store.contents() as contents:
-            packed = contents.tally(self._name(block))
-        return Tally.from_bytes(packed) if packed else None
+    def _kept(self, blocks: list[int]) -> Iterator[bytes]:
+        if blocks:
+            with self._store.contents() as contents:
+                yield from contents.tallies(map(self._name, blocks))
 
     def _name(self, block: int) -> int:
         members = self._blocks.members[block]
