@@ -74,9 +74,13 @@ class Steps {
 const row = new Steps();
 export const steps = (component) => row.update(component);
 
-export async function blocks({ data: { side, blocks }, parentElement }) {
+let latest; // a call that had to wait must not draw over a later one
+
+export async function blocks(component) {
+  latest = component;
   while (!globalThis.deck) await new Promise(requestAnimationFrame); // cells.js needs it, and the map loads it
   const { colour } = await import("./cells.js");
+  const { data: { side, blocks }, parentElement } = latest;
   const node = parentElement.querySelector(".vg-blocks") ?? parentElement.appendChild(element("div", { class: "vg-blocks" }));
   const background = getComputedStyle(node).getPropertyValue("--st-background-color").trim();
   const ground = [1, 3, 5].map((start) => parseInt(background.slice(start, start + 2), 16));
