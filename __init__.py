@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from veilgrid.core.evaluation.own import Method as Method
     from veilgrid.core.reading import ReadOptions as ReadOptions
     from veilgrid.core.store.store import Store as Store
+    from veilgrid.ui.report.saving import report as report
 
 _HOMES = {
     "Forecaster": "core.evaluation.own",
@@ -45,6 +46,7 @@ _HOMES = {
     "publish": "api.publishing",
     "query": "api.queries",
     "regions": "api.stores",
+    "report": "ui.report.saving",
 }
 __all__ = list(_HOMES)
 

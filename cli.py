@@ -12,7 +12,7 @@ import click
 from veilgrid.commands.spelling import as_flag
 from veilgrid.core.errors import VeilgridError
 
-COMMANDS = ("app", "inspect", "publish", "query", "export", "ledger", "compare")
+COMMANDS = ("app", "inspect", "publish", "query", "export", "report", "ledger", "compare")
 
 
 class _Commands(click.Group):

@@ -1,4 +1,4 @@
-"""Runs the examples in the pages on publishing, queries and Python."""
+"""Runs the examples in the pages on publishing, queries, reports and Python."""
 
 import re
 import shlex
@@ -21,7 +21,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def test_the_commands_run_in_order():
-    for language, text in examples("publishing.md", "queries.md"):
+    for language, text in examples("publishing.md", "queries.md", "reports.md"):
         if language == "csv":
             Path("queries.csv").write_text(text, "utf-8")
             continue

@@ -39,13 +39,16 @@ _LIMITS = {
 _OUTAGES_LISTED = 3
 
 
-def statement_html(store: Store, title: str | None = None) -> str:
-    sections = {
+def statement_sections(store: Store) -> dict[str, dict[str, str]]:
+    return {
         "What was published": describe_store(store),
         "What it promises": store.guarantee() | {"Ledger": _ledger(store)},
         "What it does not promise": _LIMITS,
-        "How to read the figures": _reading(store),
     }
+
+
+def statement_html(store: Store, title: str | None = None) -> str:
+    sections = statement_sections(store) | {"How to read the figures": _reading(store)}
     body = "\n".join(f"<h2>{escape(heading)}</h2>\n{_list(facts)}" for heading, facts in sections.items())
     return _PAGE.format(title=escape(title or store.path.name), sections=body)
 

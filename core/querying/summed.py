@@ -13,7 +13,7 @@ from veilgrid.core.space import quadtree
 from veilgrid.core.store.published import meaning
 from veilgrid.core.store.store import Store
 from veilgrid.core.store.stored_sums import StoredSums
-from veilgrid.core.time.spans import Span, to_seconds
+from veilgrid.core.time.spans import Span, from_seconds, to_seconds
 from veilgrid.core.time.window import in_window
 
 MAX_CELLS = 10_000
@@ -21,7 +21,7 @@ _FEWEST_ROWS = 1  # in a cell that is split
 
 
 class Summed:
-    """The released periods of `when`. Those in its span that were never released are `unreleased`."""
+    """The released periods of `when`. `chosen` are their numbers among the `released`."""
 
     def __init__(self, store: Store, when: When, *, measurements_only: bool = False) -> None:
         starts = when.starts(store, gaps=True)
@@ -39,11 +39,12 @@ class Summed:
         self.start, self.end = Span.parse(asked, store.timezone).times(store.timezone)
 
     @cached_property
-    def unreleased(self) -> int:
+    def missing(self) -> pd.DatetimeIndex:
+        """The starts of the periods that were asked for, but never released."""
         kept = self.store.parameters
         edges = to_seconds(kept.periods(self.start, self.end).edges)
         asked = in_window(edges[:-1], edges[1:], kept.timezone, kept.period, self.when.days, self.when.hours)
-        return int(asked.sum()) - len(self.chosen)
+        return from_seconds(np.setdiff1d(edges[:-1][asked], self.sums.starts), kept.timezone)
 
     @cached_property
     def density(self) -> Floats:
@@ -58,7 +59,7 @@ class Summed:
             "days": self.when.days or "all",
             "hours": self.when.hours or "all",
             "periods": len(self.chosen),
-            "unreleased": self.unreleased,
+            "periods_missing": len(self.missing),
             "outages": int(self.periods.outage.sum()),
         } | meaning(self.store.parameters.protection, self.sums.basis, int(self.periods.releases.max()))
 

@@ -51,11 +51,16 @@ def shapes_in(rows: pd.DataFrame, file: Table, points: bool = False) -> gpd.GeoD
 
 
 def read_districts(path: Path) -> list[tuple[str, shapely.Geometry]]:
-    """Each polygon of a file, named by a column with "name" in its heading, or else by its first column."""
+    """Each polygon of a file, with its name."""
     districts = read_shapes(path)
+    geometries = shapely.make_valid(districts.geometry.to_numpy(), method="structure", keep_collapsed=False)
+    named = zip(district_names(districts), geometries, strict=True)
+    return [(name, shape) for name, shape in named if not shape.is_empty]
+
+
+def district_names(districts: gpd.GeoDataFrame) -> list[str]:
+    """From a column with "name" in its heading, or else from the first column."""
     columns = sorted(
         districts.columns.drop(districts.active_geometry_name), key=lambda c: "name" not in str(c).lower()
     )
-    names = districts[columns[0]].astype(str).fillna("") if columns else [""] * len(districts)
-    geometries = shapely.make_valid(districts.geometry.to_numpy(), method="structure", keep_collapsed=False)
-    return [(name, shape) for name, shape in zip(names, geometries, strict=True) if not shape.is_empty]
+    return districts[columns[0]].astype(str).fillna("").tolist() if columns else [""] * len(districts)

@@ -73,7 +73,7 @@ def test_the_limit_on_cells_keeps_the_busiest_places_finest(store, monkeypatch):
 def test_cells_say_what_they_sum_and_what_is_missing(store):
     (row,) = veilgrid.cells(store, start="2024-03-05", hours="05:00-07:00").head(1).itertuples()
     assert (row.start, row.end) == ("2024-03-05T00:00:00+01:00", "2024-03-05T11:00:00+01:00")
-    assert (row.days, row.hours, row.periods, row.unreleased) == ("all", "05:00-07:00", 1, 1)
+    assert (row.days, row.hours, row.periods, row.periods_missing) == ("all", "05:00-07:00", 1, 1)
     assert (row.counted, row.epsilon, row.unit) == ("rows", 1, "row")
 
 

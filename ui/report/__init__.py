@@ -1,0 +1,1 @@
+"""The report: one file that opens offline. Nothing here needs Streamlit."""
