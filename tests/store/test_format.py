@@ -56,6 +56,30 @@ def test_a_newer_or_damaged_store_gets_a_message(store, statement, message):
     assert database.is_veilgrid_file(store)
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "DELETE FROM releases WHERE start = (SELECT min(start) FROM releases)",
+        "DELETE FROM periods WHERE start = (SELECT min(start) FROM periods)",
+    ],
+)
+def test_nothing_is_added_to_a_store_that_has_lost_a_row(store, statement):
+    append(store, "2024-03-05T13:00")
+    sql(store, statement)
+    before = store.read_bytes()
+    with pytest.raises(veilgrid.VeilgridError, match="damaged"):
+        append(store, "2024-03-05T14:00")
+    assert store.read_bytes() == before
+
+
+@pytest.mark.parametrize("size", [1, 16, 71, 99])
+def test_a_store_cut_short_inside_its_header_is_damaged(store, size):
+    store.write_bytes(store.read_bytes()[:size])
+    assert database.is_veilgrid_file(store)
+    with pytest.raises(veilgrid.VeilgridError, match="damaged"):
+        append(store, "2024-03-05T13:00")
+
+
 def test_other_files_are_not_taken_for_stores(tmp_path):
     (tmp_path / "empty").touch()
     (tmp_path / "rows.csv").write_text("time,lon,lat\n" * 20)
