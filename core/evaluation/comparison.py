@@ -90,7 +90,9 @@ def measure(
     No result depends on which other entrants there are, or on how the work is shared out.
     """
     sampler = Sampler(points, protocol.used(points))
-    contest, jobs = _Contest(sampler, create, protocol), []
+    has_spans = protocol.spans and Veilgrid.name in entrants
+    spans = SpanQuestions(sampler.points, sampler.periods, protocol.seed) if has_spans else None
+    contest, jobs = _Contest(sampler, create, protocol, spans), []
 
     def stays(names: Iterable[str]) -> bool:
         return any(name not in ENTRANTS or isinstance(models.get(name), own.Forecaster) for name in names)
@@ -101,7 +103,7 @@ def measure(
     for group, some in _groups(entrants, protections):
         used = {name: models[name] for name in group if name in models}
         jobs.append(Job(partial(contest.step, group, used, some), stays(group)))
-    if Veilgrid.name in entrants and protocol.spans:
+    if spans:
         jobs += [Job(partial(contest.rivals, each)) for each in protections]
     parts: list[_Part] = run_jobs(jobs, _workers_for(points, protocol), progress)
 
@@ -148,12 +150,14 @@ def _groups(
     """Those that go period by period, slowest first, and the protections at which they share a history."""
     families: dict[str, dict[str, Entrant]] = {}
     for name, entrant in sorted(entrants.items(), key=lambda item: not item[1].method.learns):
+        # Those of ours that have no history go together, so that their questions are worked out once.
+        family = entrant.method.family() if entrant.method.learns or name not in ENTRANTS else ""
         if name != Veilgrid.name:
-            families.setdefault(entrant.method.family(), {})[name] = entrant
+            families.setdefault(family, {})[name] = entrant
     for group in families.values():
         method = next(iter(group.values())).method
         # With a cap for the whole run, each epsilon has its own rows.
-        if protections[0].in_all or (method.learns and not method.learns_exact_counts):
+        if protections[0].in_all or not method.learns_exact_counts:
             yield from ((group, [each]) for each in protections[::-1])
         else:
             yield group, protections
@@ -166,6 +170,7 @@ class _Contest:
     sampler: Sampler
     create: CreateMethod
     protocol: Protocol
+    spans: SpanQuestions | None = None
 
     def run(self, model: own.Model, protection: Protection, progress: Progress) -> _Part:
         """What `publish` would give. Repeats ask new questions of the one run."""
@@ -180,14 +185,14 @@ class _Contest:
             for repeat, queries in enumerate(protocol.query_sets(points, period)):
                 asked = entry | {"period": period, "repeat": repeat}
                 rows += [asked | row for row in errors_by_size(release, queries)]
-        if not protocol.spans:
+        if not (spans := self.spans):
             return _Part([pd.DataFrame(rows)], [])
-        spans = self._span_questions()
         marks = spans.marks(run.answers(spans.boxes, spans.first, spans.end, progress))
         return _Part([pd.DataFrame(rows)], [entry | mark for mark in marks])
 
     def rivals(self, protection: Protection, progress: Progress) -> _Part:
-        spans, marks = self._span_questions(), []
+        spans, marks = self.spans, []
+        assert spans
         for name, answers in tuned_rivals(self.sampler, spans, protection, self.protocol.seed, progress):
             marks += [{"method": name, "epsilon": protection.epsilon} | mark for mark in spans.marks(answers)]
         return _Part([], marks)
@@ -223,6 +228,3 @@ class _Contest:
         return compare_forecasters(
             sample.points, create, names, protection, self.protocol, progress, counts=counts
         )
-
-    def _span_questions(self) -> SpanQuestions:
-        return SpanQuestions(self.sampler.points, self.sampler.periods, self.protocol.seed)

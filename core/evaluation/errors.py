@@ -55,10 +55,14 @@ def errors_by_period(
         prepared = {key: next(run) for key, run in runs.items()}
         if period in scored:
             asked = query_sets[period] if query_sets else protocol.query_sets(points, period)
+            drawn: dict[Any, Release] = {}  # a family's members answer from one release
             for (repeat, queries), (method, protection) in product(enumerate(asked), entrants):
                 history = prepared[history_key(method, protection)]
-                release = redraw(method, history, counts, protection, period, repeat, protocol.seed)
-                release = replace(release, pool=pool)
+                head = method_named(method.variant_of) if method.variant_of else method
+                if (draw := (head, protection, repeat)) not in drawn:
+                    drawn = {key: drawn[key] for key in drawn if key[0] is head and key[2] == repeat}
+                    drawn[draw] = redraw(head, history, counts, protection, period, repeat, protocol.seed)
+                release = replace(method(setting).with_answers(history, drawn[draw]), pool=pool)
                 entry = {"method": method.name, "label": method.label, "private": method.private}
                 entry |= {"epsilon": protection.epsilon, "period": period, "repeat": repeat}
                 rows[method.name] += [entry | row for row in errors_by_size(release, queries, intervals)]

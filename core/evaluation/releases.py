@@ -31,17 +31,16 @@ def histories(
     wanted: Container[int],
     seed: int = 0,
 ) -> Iterator[Any]:
-    """What the method prepares for each period. It may be None for those that are not `wanted`."""
+    """What the method prepares for each period. It is None for those that are not `wanted`."""
     for period in periods:
-        if method.learns and not method.learns_exact_counts:
-            yield next(simulate(method, counts, protection, [period], seed)).prepared
-            continue
         when = counts.periods.clock(period)
         yield method.prepare(when) if period in wanted else None
-        if method.learns:  # from exact counts, so it needs no release
-            method.learn(
-                when, cast(Release, None), _curator(type(method), counts, protection, period, 0, seed)
-            )
+        if method.learns:
+            curator = _curator(type(method), counts, protection, period, 0, seed)
+            if method.learns_exact_counts:  # so it needs no release
+                method.learn(when, cast(Release, None), curator)
+            else:
+                method.advance(when, curator)
 
 
 def redraw(

@@ -48,6 +48,10 @@ class Method(ABC):
             self.learn(when, release, curator)
         return replace(release, prepared=prepared)
 
+    def advance(self, when: datetime, curator: Curator) -> None:
+        """A step whose release nobody will ask anything of."""
+        self.step(when, curator)
+
     def prepare(self, when: datetime) -> Any:
         """What the method carries into a period."""
         return self.forecaster.forecast(when) if self.forecaster else None
