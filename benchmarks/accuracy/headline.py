@@ -60,12 +60,18 @@ def _show_spans(places: pd.DataFrame) -> None:
         "Places that have rows: gain over the better tuned rival, and coverage of 90% intervals",
         "unit",
         means,
+        [*charts.SPANS, "all spans"],
     )
     each: dict[str, dict[str, str]] = {}
     for row in places.itertuples():
         cell = f"{gain_cell(pd.Series(row.gain))}, {row.share:.1%}, {row.coverage:.0%}"
         each.setdefault(f"{row.data}, {row.unit}, ε {row.epsilon:g}", {})[row.span] = cell
-    show("The same, case by case: gain, error as a share of the count, and coverage", "case", each)
+    show(
+        "The same, case by case: gain, error as a share of the count, and coverage",
+        "case",
+        each,
+        charts.SPANS,
+    )
 
 
 def sizes(data: Path) -> None:

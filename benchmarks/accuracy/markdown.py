@@ -1,13 +1,13 @@
 """Tables as Markdown."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 
-def show(title: str, corner: str, rows: Mapping[str, Mapping[str, str]]) -> None:
-    table = pd.DataFrame.from_dict(dict(rows), orient="index").fillna("")
+def show(title: str, corner: str, rows: Mapping[str, Mapping[str, str]], columns: Sequence[str] = ()) -> None:
+    table = pd.DataFrame(list(rows.values()), list(rows), list(columns) or None).fillna("")
     lines = [[corner, *table.columns], ["---"] * (table.shape[1] + 1), *table.itertuples()]
     print(f"### {title}\n", *(f"| {' | '.join(line)} |" for line in lines), "", sep="\n", flush=True)
 

@@ -1,5 +1,6 @@
 """What one run of `publish` would give, with seeded noise and no store."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from veilgrid.core.answers.belief import Belief
 from veilgrid.core.answers.moments import Answers, Moments
 from veilgrid.core.answers.places import Boxes
 from veilgrid.core.answers.pool import Pool
+from veilgrid.core.answers.sums import Period, Sums
 from veilgrid.core.arrays import Floats, Ints
 from veilgrid.core.estimation import survey
 from veilgrid.core.evaluation.sample import Sample, curators, noise_for
@@ -56,6 +58,7 @@ class SimulatedRun:
         counts = _SampleCounts(sample, survey.survey_side(self._side))
         curator = SpanCurator(counts, protection, curators(noise_for("run", protection, seed)))
         clock, texture = [sample.points.periods.clock(period) for period in periods], None
+        self._clock = np.array(clock, "datetime64[s]").astype(np.int64)
         if method.takes_surveys and (protection.in_all or survey.is_worth_taking(len(periods), 0)):
             run = release_together(method, curator, clock, [True] * len(clock), progress)
             texture, released = run.texture, (_Period.of(*period) for period in run.periods)
@@ -78,13 +81,22 @@ class SimulatedRun:
 
     def answers(self, boxes: Floats, first: Ints, end: Ints, progress: Progress = no_progress) -> Answers:
         """For each box, summed over the periods from its `first` up to its `end`."""
-        summed = Moments.zeros(len(boxes))
-        for done, period in enumerate(self.periods, 1):
-            if len(rows := np.flatnonzero((first <= period) & (period < end))):
-                summed[rows] += self._belief(period).box_moments(boxes[rows])
-            progress("Summing", done, len(self.periods))
-        surveyed = self.pool.surveyed(Boxes(self._side, boxes, np.zeros(len(boxes), bool)), None)
-        return self.pool.settle(summed, (end - first).astype(float), surveyed).answers()
+        summed, sums = Moments.zeros(len(boxes)), self.sums()
+        spans, which = np.unique(np.column_stack([first, end]), axis=0, return_inverse=True)
+        for number, span in enumerate(spans - self.periods.start):
+            rows = np.flatnonzero(which == number)
+            places = Boxes(self._side, boxes[rows], np.zeros(len(rows), bool))
+            summed[rows] = sums.moments(places, np.arange(*span))
+            progress("Summing", number + 1, len(spans))
+        return summed.answers()
+
+    def sums(self) -> Sums:
+        """As a store adds its periods up. They are numbered from the run's first."""
+
+        def read(chosen: Ints) -> Iterator[Period]:
+            return (Period(self._belief(self.periods[index]), self.pool) for index in chosen)
+
+        return Sums(self._side, len(self.periods), read, self._clock)
 
     def _belief(self, period: int) -> Belief:
         return self.pool.textured(Belief.from_bytes(self._released[period].belief, self._side))
