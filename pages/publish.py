@@ -78,7 +78,7 @@ def page() -> None:
             facts(guarantee)
     if store:
         with middle.container(), messages():
-            ledger_and_exports(store)
+            ledger_and_exports(store, [(each.name, each.geometry) for each in session.map.shapes.districts])
 
 
 def _store_path(session: Session) -> Path:

@@ -90,7 +90,13 @@ def usable_cells(nodes: Ints, side: int, support: Array | None) -> Ints:
 def ancestors(nodes: Ints) -> Ints:
     """Every node that lies above one of `nodes`, sorted."""
     above = (nodes[:, None] >> 2 * np.arange(1, level(nodes).max(initial=0) + 1)).ravel()
-    return np.unique(above[above > 0])
+    return distinct(above[above > 0])
+
+
+def distinct(*nodes: Ints) -> Ints:
+    """All of them once, sorted. `np.unique` hashes, which takes several times as long."""
+    every = np.sort(np.concatenate(nodes))
+    return np.concatenate([every[:1], every[1:][every[1:] != every[:-1]]])
 
 
 def grow(splits: Ints) -> Ints:

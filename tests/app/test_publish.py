@@ -162,7 +162,7 @@ def test_a_gap_is_announced_exported_across_and_filled(app, visit, trips, tmp_pa
     publish(user, "2 periods")
     for count in (4, 1, 4):
         user.page.get_by_label("Latest periods to export").fill(str(count))
-        assert pd.read_csv(user.download("CSV")).period.nunique() == count
+        assert pd.read_csv(user.download("Regions as CSV")).period.nunique() == count
     user.press("Fill the gap")
     publish(user, "2 periods")
     expect(text(user, "Spent: ε = 14 in 7 charges")).to_be_visible()
