@@ -1,6 +1,6 @@
-"""Rebuilds the tree network's weights from synthetic cities: `python -m veilgrid.models.pretrain`."""
+"""Rebuilds a network's weights from synthetic cities: `python -m veilgrid.models.pretrain`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -11,101 +11,87 @@ import numpy as np
 import torch
 from safetensors.numpy import save_file
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm, trange
+from tqdm import tqdm
 
 from veilgrid.core.arrays import Array
-from veilgrid.models import tree_network
-from veilgrid.models.pretrain_examples import split_examples, total_examples
-from veilgrid.models.tree_forecaster import WEIGHTS_FILE
-from veilgrid.models.tree_network import Weights
+from veilgrid.models import pretrain_sequences, pretrain_tree
+from veilgrid.models.pretrain_examples import sequence_examples, split_examples, total_examples
+from veilgrid.models.sequence_networks import CORES
+from veilgrid.models.weights import Weights, file_of, shipped, source_commit
 
-_WIDTH, _TOTAL_WIDTH, _BATCH = 40, 96, 512
-_LAYERS = {
-    "total.1": (64, _TOTAL_WIDTH),
-    "total.2": (_TOTAL_WIDTH, _TOTAL_WIDTH),
-    "total.out": (_TOTAL_WIDTH, tree_network.TOTAL_DEPARTURES + 2),
-    "split.each": (28, _WIDTH),
-    "split.whole": (13, _WIDTH),
-    **{f"split.{name}": (_WIDTH, _WIDTH) for name in ("1", "1.siblings", "2", "2.siblings")},
-    "split.out": (_WIDTH, tree_network.SPLIT_DEPARTURES + 2),
-}
+_SEQUENCE_CITIES, _SEQUENCE_SECONDS = 72, 60
+Examples = Callable[[int], tuple[Array, ...]]
+Made = tuple[Weights, dict[str, int]]  # with the sizes of the run
 
 
-def initial_weights(rng: np.random.Generator) -> Weights:
-    """Random weights that start out as the seasonal average."""
-    weights = {}
-    for name, (inputs, outputs) in _LAYERS.items():
-        last = name.endswith("out")
-        weights[f"{name}.weight"] = rng.normal(0, (0.01 if last else 0.8) / inputs**0.5, (inputs, outputs))
-        weights[f"{name}.bias"] = np.eye(outputs)[0] * last
-    return {name: values.astype(np.float32) for name, values in weights.items()}
-
-
-def total_loss(weights: Weights, inputs: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
-    """The negative binomial's negative log likelihood, less a constant."""
-    log_mean, log_error = (output.double() for output in tree_network.predict_total(weights, inputs))
-    shape, odds = torch.exp(-log_error.clip(-9, 3)), log_mean + log_error.clip(-9, 3)
-    return -torch.distributions.NegativeBinomial(shape, logits=odds).log_prob(counts.double()).mean()
-
-
-def split_loss(
-    weights: Weights, each: torch.Tensor, whole: torch.Tensor, counts: torch.Tensor
-) -> torch.Tensor:
-    """The Dirichlet-multinomial's negative log likelihood."""
-    logits, log_concentration = (
-        output.double() for output in tree_network.predict_splits(weights, each, whole)
-    )
-    counts, concentration = counts.double(), log_concentration.clip(-3, 9).exp()
-    alpha = logits.softmax(1) * concentration[:, None] + 1e-9
-    parts = ((counts + alpha).lgamma() - alpha.lgamma() - (counts + 1).lgamma()).sum(1)
-    parent = counts.sum(1)
-    return ((parent + concentration).lgamma() - concentration.lgamma() - (parent + 1).lgamma() - parts).mean()
-
-
-def fit(weights: Weights, loss: Callable[..., torch.Tensor], examples: list[Array], steps: int) -> Weights:
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    tensors = {
-        name: torch.tensor(values, device=device, requires_grad=True) for name, values in weights.items()
-    }
-    columns = [torch.from_numpy(column).to(device) for column in examples]
-    optimiser = torch.optim.AdamW(tensors.values(), weight_decay=0.03, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps, pct_start=0.1)
-    for _ in trange(steps, desc=loss.__name__, disable=None):
-        batch = torch.randint(len(columns[0]), (_BATCH,))
-        optimiser.zero_grad()
-        loss(tensors, *(column[batch].float() for column in columns)).backward()
-        torch.nn.utils.clip_grad_norm_(tensors.values(), 1)
-        optimiser.step()
-        schedule.step()
-    return {name: values.detach().cpu().numpy() for name, values in tensors.items()}
-
-
-def gather(make: Callable[[int], tuple[Array, ...]], seeds: Iterable[int], workers: int) -> list[Array]:
-    seeds = list(seeds)
+def gather(make: Examples, seeds: range, workers: int) -> list[Array]:
     with ProcessPoolExecutor(workers, get_context("spawn"), threadpool_limits, (1,)) as pool:
         parts = list(tqdm(pool.map(make, seeds), "examples", len(seeds), disable=None))
     return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
 
+def tree_weights(effort: float, workers: int, resume: bool) -> Made:
+    """In rounds, as the network chooses the measurements that it learns from."""
+    weights, first, rounds = shipped("tree"), 1000, [(480, 45000, 3e-4)]
+    if not resume:
+        examples = gather(total_examples, range(int(250 * effort) + 1), workers)
+        weights = pretrain_tree.initial_weights(np.random.default_rng(0))
+        weights = pretrain_tree.fit(
+            weights, pretrain_tree.total_loss, examples, int(25000 * effort) + 20, 4e-3
+        )
+        first, rounds = 0, [(20, 3000, 4e-3), (50, 6000, 4e-3), (480, 45000, 4e-3)]
+    sizes = {"cities": 0, "steps": 0}
+    for cities, steps, rate in rounds:
+        seeds, steps = range(first, first := first + int(cities * effort) + 1), int(steps * effort) + 20
+        examples = gather(partial(split_examples, weights=weights), seeds, workers)
+        weights = pretrain_tree.fit(weights, pretrain_tree.split_loss, examples, steps, rate)
+        sizes = {"cities": sizes["cities"] + len(seeds), "steps": sizes["steps"] + steps}
+    return weights, sizes
+
+
+def sequence_weights(core: str, effort: float, workers: int, cache: Path | None) -> Made:
+    """Every core gets the same examples and the same processor time."""
+    seeds, seconds = range(max(int(_SEQUENCE_CITIES * effort), 1)), max(int(_SEQUENCE_SECONDS * effort), 1)
+    examples = gather(partial(_cached_examples, cache) if cache else sequence_examples, seeds, workers)
+    weights, steps = pretrain_sequences.fit(core, examples, seconds)
+    return weights, {"cities": len(seeds), "seconds": seconds, "steps": steps}
+
+
+def _cached_examples(folder: Path, seed: int) -> tuple[Array, ...]:
+    if not (file := folder / f"{seed}.npz").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        np.savez(part := file.with_suffix(".part.npz"), *sequence_examples(seed))
+        part.replace(file)
+    with np.load(file) as kept:
+        return tuple(kept.values())
+
+
 @click.command()
-@click.option(
-    "--out", type=click.Path(path_type=Path), default=WEIGHTS_FILE, help="Default: the shipped file."
-)
+@click.option("--network", type=click.Choice(["tree", *CORES]), default="tree", show_default=True)
+@click.option("--out", type=click.Path(path_type=Path), help="Default: the shipped file.")
 @click.option("--effort", default=1.0, show_default=True, help="Scales the number of cities and of steps.")
 @click.option("--workers", default=2, show_default=True)
-def main(out: Path, effort: float, workers: int) -> None:
-    """Trains on synthetic cities, in rounds, as the network chooses the measurements that it learns from."""
+@click.option("--resume", is_flag=True, help="Train the shipped tree network further, on new cities.")
+@click.option(
+    "--cache", type=click.Path(path_type=Path), help="A folder for the sequence networks' examples."
+)
+def main(
+    network: str, out: Path | None, effort: float, workers: int, resume: bool, cache: Path | None
+) -> None:
+    """Trains a network on synthetic cities. The file records the commit and the settings."""
+    if resume and network != "tree":
+        raise click.UsageError("Only the tree network can be resumed.")
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    weights = initial_weights(np.random.default_rng(0))
-    examples = gather(total_examples, range(int(250 * effort) + 1), workers)
-    weights = fit(weights, total_loss, examples, int(25000 * effort) + 20)
-    first = 0
-    for cities, steps in ((20, 3000), (50, 6000), (480, 45000)):
-        seeds = range(first, first := first + int(cities * effort) + 1)
-        examples = gather(partial(split_examples, weights=weights), seeds, workers)
-        weights = fit(weights, split_loss, examples, int(steps * effort) + 20)
-    save_file(weights, out)
+    command = (
+        f"python -m veilgrid.models.pretrain --network {network} --effort {effort:g}" + " --resume" * resume
+    )
+    record = {"commit": source_commit(), "command": command}
+    if network == "tree":
+        weights, sizes = tree_weights(effort, workers, resume)
+    else:
+        weights, sizes = sequence_weights(network, effort, workers, cache)
+    save_file(weights, out or file_of(network), record | {name: str(size) for name, size in sizes.items()})
 
 
 if __name__ == "__main__":

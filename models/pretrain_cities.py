@@ -109,6 +109,24 @@ def city_counts(
         yield np.bincount(drawn, minlength=side**2).reshape(side, side), bool(sizes[index])
 
 
+def tracked(
+    rng: np.random.Generator, rasters: Iterator[tuple[Ints, bool]], reports: int
+) -> Iterator[tuple[Ints, bool]]:
+    """Makes each point a vehicle that reports about so many positions. Some stay put for periods."""
+    resting, stays, speed = rng.uniform(0.05, 0.6), rng.uniform(0.1, 0.95), log_uniform(rng, 0.001, 0.015)
+    parked = np.empty((0, 2))
+    for counts, crowded in rasters:
+        side = len(counts)
+        places = np.argwhere(counts).repeat(counts[counts > 0], 0) + 0.5
+        chance = rng.random(len(places))
+        moving = places[chance > resting]
+        parked = np.vstack([parked[rng.random(len(parked)) < stays], places[chance < resting * (1 - stays)]])
+        heading = np.vstack([rng.normal(0, speed * side, moving.shape), np.zeros_like(parked)])
+        trails = np.vstack([moving, parked]) + heading * (np.arange(reports)[:, None, None] - reports / 2)
+        y, x = trails[rng.random(trails.shape[:2]) < 0.9].clip(0, side - 1).astype(int).T
+        yield np.bincount(y * side + x, minlength=side**2).reshape(side, side), crowded
+
+
 def _drift(rng: np.random.Generator, shape: int | tuple[int, ...], memory: float) -> Floats:
     """Unit noise that forgets over `memory` steps of the first axis."""
     kept, shocks = np.exp(-1 / memory), rng.normal(size=shape)

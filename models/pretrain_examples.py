@@ -1,5 +1,8 @@
 """Training examples: what a forecaster remembers of noisy releases, beside the true counts that came next."""
 
+from collections.abc import Iterator
+from datetime import datetime
+
 import numpy as np
 
 from veilgrid.core.arrays import Array, Floats, Ints
@@ -12,7 +15,12 @@ from veilgrid.core.space import quadtree
 from veilgrid.models import pretrain_cities as cities
 from veilgrid.models import tree_network
 from veilgrid.models.memory import Reading, TotalMemory
+from veilgrid.models.sequence_forecaster import SequenceReader, node_weights
+from veilgrid.models.sequence_memory import uneven_nodes
 from veilgrid.models.tree_forecaster import TreeForecaster
+from veilgrid.models.weights import Weights
+
+_NODES_AN_EXAMPLE = 128
 
 
 def total_examples(seed: int, series: int = 40) -> tuple[Array, ...]:
@@ -39,7 +47,7 @@ def total_examples(seed: int, series: int = 40) -> tuple[Array, ...]:
     return tuple(map(np.concatenate, zip(*examples, strict=True)))
 
 
-def split_examples(seed: int, weights: tree_network.Weights) -> tuple[Array, ...]:
+def split_examples(seed: int, weights: Weights) -> tuple[Array, ...]:
     """Inputs and true child counts from one city, published period after period by the real pipeline."""
     rng = np.random.default_rng([1, seed])
     hours, (points, scale) = rng.choice(cities.PERIOD_HOURS), _volume_and_scale(rng)
@@ -67,6 +75,45 @@ def split_examples(seed: int, weights: tree_network.Weights) -> tuple[Array, ...
             )
         crowded_before = crowded
     return tuple(map(np.concatenate, zip(*examples, strict=True)))
+
+
+def sequence_city(seed: int) -> tuple[Setting, float, Iterator[tuple[datetime, tuple[Ints, bool]]]]:
+    """A city for the sequence networks, with a noise scale that suits it. Some are fleets of vehicles."""
+    rng = np.random.default_rng([2, seed])
+    setting = Setting(int(rng.choice([32, 128, *[256] * 8])), rng.choice(cities.PERIOD_HOURS))
+    points, scale = cities.log_uniform(rng, 8, 8000), cities.log_uniform(rng, 0.5, 12)
+    clock = cities.random_clock(rng, setting.period_hours, int(cities.log_uniform(rng, 100, 800)))
+    reports = int(rng.integers(2, 16)) if rng.random() < 0.3 and points > 80 else 1
+    rasters = cities.city_counts(rng, clock, setting.period_hours, points / reports, setting.side)
+    if reports > 1:
+        rasters = cities.tracked(rng, rasters, reports)
+    return setting, min(scale, points / 4), zip(clock, rasters, strict=True)
+
+
+def sequence_examples(seed: int) -> tuple[Array, ...]:
+    """Questions from one city, with the true splits and counts. An odd seed's city is known by releases."""
+    rng, (setting, scale, periods) = np.random.default_rng([3, seed]), sequence_city(seed)
+    reader, examples, crowded_before = SequenceReader(setting), [], False
+    method, finest = Veilgrid(setting, reader), reader.smallest_split
+    for age, (when, (counts, crowded)) in enumerate(periods):
+        exact, base = Evidence.from_exact(counts), None
+        if rng.random() < (0.4 if age < 8 else 0.25) and (crowded_before or not crowded):
+            reader.smallest_split = finest
+            asked = reader.question(when, base := reader.forecast(when))
+            weights = node_weights(asked.nodes)
+            chosen = rng.choice(len(weights), _NODES_AN_EXAMPLE, p=weights / weights.sum())
+            nodes, features = asked.nodes[chosen], asked.features[chosen].astype(np.float16)
+            split = np.isin(nodes, uneven_nodes(exact))
+            seen = quadtree.coarsened(counts, len(asked.expected)).astype(np.float32)
+            examples.append((asked.frames.astype(np.float16), nodes, features, asked.expected, split, seen))
+        if seed % 2:
+            reader.smallest_split = max(finest, 0.15 * scale)
+            curator = PreviewCurator(counts, Protection(epsilon=1 / scale), rng)
+            method.learn(when, method.release(base or method.prepare(when), curator), curator)
+        else:
+            reader.learn(when, exact)
+        crowded_before = crowded
+    return tuple(map(np.array, zip(*examples, strict=True)))
 
 
 def _volume_and_scale(rng: np.random.Generator) -> tuple[float, float]:

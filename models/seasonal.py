@@ -75,7 +75,7 @@ class SeasonalForecaster(Forecaster):
         busy = busy[(self.shares.long[1].ravel()[busy] > 0) | (busy < 4**3)]
         if len(busy) > _MOST_SPLITS:
             busy = busy[expected[busy] > np.partition(expected[busy], -_MOST_SPLITS)[-_MOST_SPLITS]]
-        return np.unique(np.concatenate([quadtree.ROOT, busy, quadtree.ancestors(busy)]))
+        return quadtree.distinct(quadtree.ROOT, busy, quadtree.ancestors(busy))
 
     def _predict_total(self, when: datetime, reading: Reading) -> tuple[float, float]:
         mean = float(reading.seasonal[0])

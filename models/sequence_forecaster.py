@@ -1,141 +1,144 @@
-"""Trains a sequence network as periods arrive, and forecasts counts and borders with it."""
+"""Predicts the next structure matrix with a pretrained network, and fine-tunes it as periods arrive."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from typing import ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from scipy.special import expit, log_expit
 
-from veilgrid.core.arrays import Array
-from veilgrid.core.estimation.forecast import Evidence, Forecast, Forecaster, Setting
-from veilgrid.models import frames, replay, sequence_networks
+from veilgrid.core.arrays import Array, Floats
+from veilgrid.core.estimation import merging
+from veilgrid.core.estimation.forecast import Evidence, Forecast, Setting
+from veilgrid.core.space import quadtree
+from veilgrid.models import sequence_inputs, sequence_memory, sequence_networks
+from veilgrid.models.output_layer import OutputLayer
+from veilgrid.models.sequence_inputs import Question
+from veilgrid.models.sequence_memory import SequenceMemory
+from veilgrid.models.tree_forecaster import TreeForecaster
+from veilgrid.models.weights import Weights, shipped
 
-_BATCH = 4
-_LEARNING_RATE = 5e-3
-_MAX_LOG_COUNT = 20
+COUNT_SHAPE = 10  # of the negative binomial that a pixel's count is taken to follow
+_TUNING_STRIDE = 5  # periods; it keeps in step with no day or week
+_FIRMNESS = 100.0
+_SPLIT_COST, _SURE = 0.001, 0.85
 
 
-class SequenceForecaster(Forecaster):
-    """Takes `updates` gradient steps a period, each on the newest period and a few replayed ones."""
+class SequenceReader(TreeForecaster):
+    """All of a sequence forecaster but its network."""
 
-    core: ClassVar[type[nn.Module]]
-    updates: ClassVar[int]  # as many as take about the same time for every core
+    smallest_split = 0.15  # no border lies in so small a node, and these are most of the tree's cost
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        side = min(setting.side, frames.FRAME_SIDE)
-        self.loss: float | None = None
-        self._device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
-            self._network = sequence_networks.SequenceNetwork(self.core, replay.STEPS, side, replay.FEATURES)
-        self._network.to(self._device)
-        self._optimizer = torch.optim.Adam(self._network.parameters(), _LEARNING_RATE, fused=True)
-        self._replay = replay.Replay(side, setting.period_hours)
-        self._periods = 0
+        self.memory = SequenceMemory(setting.side)
 
-    def forecast(self, when: datetime) -> Forecast:
-        if not self._periods:
-            return frames.first_forecast(self.setting.side)
-        with _one_thread(), torch.no_grad():
-            log_counts, structure = (
-                self._predict(self._replay.question(replay.hours_of(when)))[0].cpu().numpy()
-            )
-        expected = np.exp(log_counts.astype(float).clip(-_MAX_LOG_COUNT, _MAX_LOG_COUNT))
-        error = 0.25 + 2 / self._periods**0.5
-        return frames.as_forecast(expected, structure, self.setting.side, error=error, age=self._periods)
+    def question(self, when: datetime, base: Forecast) -> Question:
+        return sequence_inputs.question(when, self.setting.period_hours, base, self.memory, self.shares)
 
     def learn(self, when: datetime, evidence: Evidence) -> None:
-        pattern = self._replay.usual_counts() if self._periods else None
-        self._replay.add(replay.hours_of(when), *frames.counts_and_structure(evidence, pattern))
-        self._periods += 1
-        if len(self._replay) > 1 and not self.frozen:
-            rng = np.random.default_rng(self._periods)
-            for group in self._optimizer.param_groups:
-                group["lr"] = _LEARNING_RATE / (1 + self._periods / 100) ** 0.5
-            with _one_thread():
-                self.loss = float(
-                    np.mean([self._update(rng, newest=not step) for step in range(self.updates)])
-                )
+        super().learn(when, evidence)
+        self.memory.add(when, evidence, self.shares.shares)
 
-    def state(self) -> dict[str, Array]:
-        tensors = {f"weight.{name}": value for name, value in self._network.state_dict().items()}
-        for index, moments in self._optimizer.state_dict()["state"].items():
-            tensors |= {f"adam.{index}.{name}": value for name, value in moments.items()}
-        arrays = {name: value.cpu().numpy().copy() for name, value in tensors.items()}
-        return arrays | {
-            "frames": self._replay.frames,
-            "hours": self._replay.hours,
-            "periods": np.array([self._periods]),
+
+class SequenceForecaster(SequenceReader):
+    """Starts from the tree network's counts. It corrects those, and says which nodes will be split."""
+
+    version = f"{TreeForecaster.version}, sequence 2"
+    core: ClassVar[str]
+
+    def __init__(self, setting: Setting, network: Weights | None = None) -> None:
+        super().__init__(setting)
+        self._layers = sequence_networks.Layers(network := network or shipped(self.core))
+        self._outputs = {
+            name: OutputLayer(network[f"{name}.weight"], network[f"{name}.bias"], _FIRMNESS)
+            for name in ("splits", "counts")
         }
+        self._loss = np.full(1, np.nan)
 
-    def restore(self, state: dict[str, Array]) -> None:
-        weights, optimizer = {}, self._optimizer.state_dict()
-        optimizer["state"] = {}
-        for key, value in state.items():
-            kind, _, name = key.partition(".")
-            if kind == "weight":
-                weights[name] = torch.tensor(value)
-            elif kind == "adam":
-                index, moment = name.split(".")
-                optimizer["state"].setdefault(int(index), {})[moment] = torch.tensor(value)
-        self._network.load_state_dict(weights)
-        self._optimizer.load_state_dict(optimizer)
-        self._replay.restore(state["frames"], state["hours"])
-        self._periods = int(state["periods"][0])
+    @property
+    def loss(self) -> float | None:
+        """The latest step's: the cross entropy of the splits, or for a release the counts' deviance."""
+        return None if np.isnan(self._loss[0]) else float(self._loss[0])
 
-    def _predict(self, inputs: tuple[Array, ...]) -> Tensor:
-        return self._network(*map(self._tensor, inputs))
+    def forecast(self, when: datetime) -> Forecast:
+        base, asked, last = self._read(when)
+        # Splitting at a chance of one half gives each cell's median level, which has the least error.
+        # A small node must be likelier, as it lessens that error little and adds as much noise as any.
+        needed = np.minimum(0.5 + _SPLIT_COST * 4.0 ** quadtree.level(asked.nodes), _SURE)
+        likely = np.zeros(base.side**2, bool)
+        likely[asked.nodes] = expit(self._outputs["splits"](last["splits"])) > needed
+        leaves = merging.split_downwards(lambda nodes, _: likely[nodes], base.side)
+        # Single cells come in fours, so half the side loses nothing.
+        structure = merging.encode(leaves, base.side)[::2, ::2].astype(np.uint8)
 
-    def _tensor(self, values: Array) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float32, device=self._device)
+        sums = quadtree.node_sums(self._counts(asked, last).reshape(asked.expected.shape))
+        shares, coarse = base.shares.copy(), base.splits[base.splits < asked.expected.size]
+        shares[: len(coarse)] = sums[quadtree.children(coarse)] / sums[coarse, None]
+        return replace(base, shares=shares, structure=structure, binding=False)
 
-    def _update(self, rng: np.random.Generator, newest: bool) -> float:
-        chosen = rng.integers(1, len(self._replay), _BATCH)
-        if newest:
-            chosen[0] = len(self._replay) - 1
-        inputs, targets = self._replay.examples(chosen)
-        loss = _loss(self._predict(inputs), self._tensor(targets))
-        self._optimizer.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(self._network.parameters(), 1)
-        self._optimizer.step()
-        return loss.item()
+    def learn(self, when: datetime, evidence: Evidence) -> None:
+        if not self.frozen and self.memory.periods[0] % _TUNING_STRIDE == 1:
+            self._tune(when, evidence)
+        super().learn(when, evidence)
+
+    def _arrays(self) -> dict[str, Array]:
+        arrays = super()._arrays() | {"loss": self._loss}
+        arrays |= {f"memory.{name}": values for name, values in self.memory.arrays().items()}
+        for prefix, layer in self._outputs.items():
+            arrays |= {f"{prefix}.{name}": values for name, values in layer.arrays().items()}
+        return arrays
+
+    def _read(self, when: datetime) -> tuple[Forecast, Question, dict[str, Floats]]:
+        base = super().forecast(when)
+        asked, core = self.question(when, base), sequence_networks.CORES[self.core]
+        batch = asked.frames[None], asked.nodes[None], asked.features[None]
+        last = sequence_networks.last_layers(self._layers, core, *batch)
+        return base, asked, {name: values[0] for name, values in last.items()}
+
+    def _counts(self, asked: Question, last: dict[str, Floats]) -> Floats:
+        """Each pixel's corrected share of the period's rows."""
+        counts = asked.expected.ravel() * np.exp(self._outputs["counts"](last["counts"]).clip(-5, 5))
+        return counts / counts.sum()
+
+    def _tune(self, when: datetime, evidence: Evidence) -> None:
+        _, asked, last = self._read(when)
+        counts = sequence_memory.count_frame(evidence, self.shares.shares).ravel()
+        shares = self._counts(asked, last)
+        mean = shares * counts.sum() + 1e-9
+        trust = 1 / (1 + np.maximum(mean, counts) / COUNT_SHAPE)
+        # The total is given, so what all pixels have in common says nothing.
+        inputs = last["counts"] - shares @ last["counts"]
+        self._outputs["counts"].step(inputs, trust * (mean - counts), trust * mean)
+        if evidence.noise.any():
+            # A release does not show the true splits. Fitting to guesses at them feeds errors back.
+            self._loss[0] = 2 * np.mean(mean - counts + counts * np.log((counts + 1e-9) / mean))
+            return
+        split = np.isin(asked.nodes, sequence_memory.uneven_nodes(evidence))
+        odds, weight = self._outputs["splits"](last["splits"]), node_weights(asked.nodes)
+        chance = expit(odds)
+        self._outputs["splits"].step(
+            last["splits"], weight * (chance - split), weight * chance * (1 - chance)
+        )
+        self._loss[0] = -np.average(log_expit(np.where(split, odds, -odds)), weights=weight)
 
 
-def _loss(predicted: Tensor, target: Tensor) -> Tensor:
-    """Half the Poisson deviance a point, plus the levels' absolute error, which favours whole levels."""
-    log_counts, counts = predicted[:, 0].clamp(max=_MAX_LOG_COUNT), target[:, 0]
-    deviance = log_counts.exp() - counts * (1 + log_counts - counts.clamp(min=1e-9).log())
-    levels = nn.functional.smooth_l1_loss(predicted[:, 1], target[:, 1], beta=0.25)
-    return deviance.sum() / (counts.sum() + 10) + 2 * levels
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Layers this small gain nothing from threads, and stall badly when the cores are busy."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+def node_weights(nodes: Array) -> Floats:
+    """By side and not by area, since small nodes add little to the structure error but much to the map."""
+    return 0.5 ** (quadtree.level(nodes) - 3).clip(0)
 
 
 class FCLSTMForecaster(SequenceForecaster):
-    core, updates = sequence_networks.FCLSTM, 6
+    core = "fc-lstm"
 
 
 class CNNForecaster(SequenceForecaster):
-    core, updates = sequence_networks.CNN, 6
+    core = "cnn"
 
 
 class ConvLSTMForecaster(SequenceForecaster):
-    core, updates = sequence_networks.ConvLSTM, 4
+    core = "convlstm"
 
 
 class STLSTMForecaster(SequenceForecaster):
-    core, updates = sequence_networks.STLSTM, 2
+    core = "st-lstm"

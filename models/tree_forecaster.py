@@ -1,11 +1,8 @@
 """The default forecaster: the seasonal average's memory, read by a pretrained network."""
 
 from datetime import datetime
-from functools import cache
-from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from veilgrid.core.arrays import Floats, Ints
 from veilgrid.core.estimation.forecast import Setting
@@ -13,16 +10,15 @@ from veilgrid.core.space.tree import total
 from veilgrid.models import tree_network
 from veilgrid.models.memory import Reading
 from veilgrid.models.seasonal import SeasonalForecaster
-
-WEIGHTS_FILE = Path(__file__).with_name("tree.safetensors")
+from veilgrid.models.weights import Weights, shipped
 
 
 class TreeForecaster(SeasonalForecaster):
     """The weights come from synthetic cities and are fixed. All it knows of a city is in its memory."""
 
-    def __init__(self, setting: Setting, weights: tree_network.Weights | None = None) -> None:
+    def __init__(self, setting: Setting, weights: Weights | None = None) -> None:
         super().__init__(setting)
-        self.weights = weights or _shipped_weights()
+        self.weights = weights or shipped("tree")
 
     def split_inputs(
         self, reading: Reading, splits: Ints, masses: Floats, volume: float
@@ -46,8 +42,3 @@ class TreeForecaster(SeasonalForecaster):
         logits, log_concentration = tree_network.predict_splits(self.weights, *inputs)
         shares = np.exp((logits - total(logits)[:, None] / 4).clip(-15, 15), dtype=float)
         return shares / total(shares)[:, None], 1 / (1 + np.exp(log_concentration.clip(-3, 9), dtype=float))
-
-
-@cache
-def _shipped_weights() -> tree_network.Weights:
-    return load_file(WEIGHTS_FILE)

@@ -14,8 +14,8 @@ from veilgrid.core.arrays import Array, Floats, Ints
 from veilgrid.core.space import quadtree
 from veilgrid.core.space.tree import total
 from veilgrid.models.memory import LONG_HALF_LIFE, Reading, ShareMemory
+from veilgrid.models.weights import Weights
 
-Weights = dict[str, Any]
 TOTAL_DEPARTURES, SPLIT_DEPARTURES = 16, 8
 
 

@@ -13,8 +13,8 @@ from veilgrid.core.errors import VeilgridError
 from veilgrid.core.estimation import merging
 from veilgrid.core.estimation.forecast import Forecast
 from veilgrid.core.evaluation.errors import errors_by_size
-from veilgrid.core.evaluation.protocol import METRICS, Protocol
-from veilgrid.core.evaluation.releases import setting_of, simulate
+from veilgrid.core.evaluation.protocol import METRICS, Protocol, QuerySet
+from veilgrid.core.evaluation.releases import histories, redraw, setting_of
 from veilgrid.core.methods.base import CreateMethod
 from veilgrid.core.methods.release import Release
 from veilgrid.core.privacy.protection import Protection
@@ -33,7 +33,7 @@ class TrainedPeriod:
     forecast: Forecast
     deviance: float  # the forecast's mean Poisson deviance on 32 by 32 regions
     loss: float | None  # the training loss, if the forecaster trains as it goes
-    seconds: float  # spent forecasting, releasing and learning
+    seconds: float  # spent forecasting and learning since the last one that was yielded
     scores: dict[str, float] | None  # in scored periods only
 
 
@@ -47,6 +47,7 @@ def train(
     *,
     method: str = "veilgrid",
     counts: Counts | None = None,
+    only_scored: bool = False,
 ) -> Iterator[TrainedPeriod]:
     """Runs `method` with a new forecaster. Stop iterating to stop it."""
     used, scored = protocol.schedule(points)
@@ -54,16 +55,25 @@ def train(
     learner = create(method, setting_of(counts), forecaster)
     if not learner.forecaster:
         raise VeilgridError(f"{learner.label} uses no forecaster.")
-    releases = simulate(learner, counts, protection, used, protocol.seed)
+    wanted = scored if only_scored else used
+    forecasts, seconds = histories(learner, counts, protection, used, wanted, protocol.seed), 0.0
     for done, period in enumerate(used, 1):
         began = time.thread_time()
-        release = next(releases)
-        seconds = time.thread_time() - began
-        forecast, raster, scores = release.prepared, counts.raster(period), None
-        if period in scored:
-            scores = period_scores(release, forecast, points, raster, period, protocol)
-        loss = getattr(learner.forecaster, "loss", None)
-        yield TrainedPeriod(period, forecast, deviance(forecast, raster), loss, seconds, scores)
+        forecast = next(forecasts)
+        seconds += time.thread_time() - began
+        if period in wanted:
+            raster, scores = counts.raster(period), None
+            if period in scored:
+                releases = (
+                    redraw(type(learner), forecast, counts, protection, period, draw, protocol.seed)
+                    for draw in range(protocol.repeats)
+                )
+                scores = _scores(
+                    zip(releases, protocol.query_sets(points, period), strict=True), forecast, raster
+                )
+            loss = getattr(learner.forecaster, "loss", None)
+            yield TrainedPeriod(period, forecast, deviance(forecast, raster), loss, seconds, scores)
+            seconds = 0.0
         progress(f"Training {forecaster}", done, len(used))
 
 
@@ -85,7 +95,10 @@ def compare_forecasters(
     points: Points, create: CreateMethod, forecasters: Sequence[str], *arguments: Any, **options: Any
 ) -> pd.DataFrame:
     """A row of `mean_scores` for each forecaster. The other arguments are those of `train`."""
-    scores = {name: mean_scores(train(points, create, name, *arguments, **options)) for name in forecasters}
+    runs = {
+        name: train(points, create, name, *arguments, only_scored=True, **options) for name in forecasters
+    }
+    scores = {name: mean_scores(run) for name, run in runs.items()}
     return pd.DataFrame(scores).T.reset_index(names="forecaster")
 
 
@@ -94,8 +107,13 @@ def period_scores(
 ) -> dict[str, float]:
     """One period's part of `mean_scores`. `counts` is its raster."""
     (queries,) = replace(protocol, repeats=1).query_sets(points, period)
-    errors = pd.DataFrame(errors_by_size(release, queries)).query("rounding == 'median'")
-    return _partition_scores(forecast, counts) | {name: errors[name].mean() for name in METRICS}
+    return _scores([(release, queries)], forecast, counts)
+
+
+def _scores(draws: Iterable[tuple[Release, QuerySet]], forecast: Forecast, counts: Ints) -> dict[str, float]:
+    rows = [row for draw in draws for row in errors_by_size(*draw) if row["rounding"] == "median"]
+    errors = {name: float(np.mean([row[name] for row in rows])) for name in METRICS}
+    return _partition_scores(forecast, counts) | errors
 
 
 def _partition_scores(forecast: Forecast, counts: Ints) -> dict[str, float]:

@@ -17,7 +17,8 @@ from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.space.summed_area import SummedArea
 from veilgrid.core.space.workload import random_boxes
-from veilgrid.models.tree_forecaster import WEIGHTS_FILE, TreeForecaster
+from veilgrid.models.tree_forecaster import TreeForecaster
+from veilgrid.models.weights import file_of
 
 SIDE, HOURS = 64, 24 * 14
 SETTING = Setting(SIDE)
@@ -141,7 +142,7 @@ def test_one_command_rebuilds_weights_of_the_shipped_shape(tmp_path):
     out = tmp_path / "weights.safetensors"
     command = [sys.executable, "-m", "veilgrid.models.pretrain", "--out", out, "--effort", "0.001"]
     subprocess.run(command, check=True, cwd=tmp_path)
-    rebuilt, shipped = load_file(out), load_file(WEIGHTS_FILE)
+    rebuilt, shipped = load_file(out), load_file(file_of("tree"))
     assert {name: w.shape for name, w in rebuilt.items()} == {name: w.shape for name, w in shipped.items()}
     assert np.isfinite(TreeForecaster(SETTING, rebuilt).forecast(clock(0)).density()).all()
 
