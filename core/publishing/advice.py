@@ -72,11 +72,13 @@ def advise(
 
     For a person in all, `people` has the numbers of rows that people have, and how many have each.
     """
-    rows, kept, doubt, is_seen = max(int(raster.sum()), 1), 1.0, 0.0, True
+    rows, kept, doubt, unseen, is_seen = max(int(raster.sum()), 1), 1.0, 0.0, 0.0, True
     if people:
         rehearsal = _Rehearsal(*people, protection)
         protection, scale_up = choose_cap(rehearsal)
-        kept, doubt = 1 / scale_up.factor, scale_up.doubt
+        kept = float(people[0].clip(max=scale_up.cap) @ people[1] / max(people[0] @ people[1], 1)) or 1.0
+        # Noise hides the most active people, and the scale-up falls short by their rows.
+        doubt, unseen = scale_up.doubt, 1 - kept * scale_up.factor
         is_seen = rehearsal.fullest_class >= _CLEAR_CLASS
     noise = protection.scale / kept
     swamped = not is_seen or bool(doubt + 2 * (noise / rows) ** 2 >= 1)
@@ -84,7 +86,7 @@ def advise(
 
     def error(length: pd.Timedelta) -> float:
         summed, part = max(length / period.nominal, 1), length / (periods * period.nominal)
-        expected = _error(places, part, summed, noise, kept, doubt)
+        expected = _error(places, part, summed, noise, kept, doubt + 2 * unseen**2)
         return max(expected, 1.0) if swamped else expected
 
     lengths = {span: Length.parse(text).nominal for span, text in _SPANS.items()}

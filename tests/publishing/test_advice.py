@@ -84,3 +84,10 @@ def test_the_command_line_advises_before_and_after(store, tmp_path):
 def test_adding_to_a_mistyped_store_says_that_there_is_none(store):
     with pytest.raises(veilgrid.VeilgridError, match=r"There is no store at .*s to add to"):
         veilgrid.publish(city(), store, end="2024-03-05")
+
+
+def test_the_rows_of_people_too_active_to_be_seen_count_as_error(store):
+    rows = city()
+    half_by_three = rows.assign(user=np.where(rows.index % 2, rows.index % 3, rows.index + 3))
+    advice = veilgrid.plan(half_by_three, store, **SPAN, person="user", total_epsilon=2).advice
+    assert 0.35 < advice.errors["the whole run"] < 0.65
