@@ -11,6 +11,7 @@ import numpy as np
 from veilgrid.core.answers.belief import Belief
 from veilgrid.core.arrays import Bools, Ints
 from veilgrid.core.estimation import likelihood
+from veilgrid.core.estimation.false_alarms import without_false_alarms
 from veilgrid.core.estimation.forecast import UNKNOWN_LOOSENESS, Evidence, Forecast
 from veilgrid.core.estimation.prior import TINY, Prior, split_moments
 from veilgrid.core.estimation.reconciling import reconcile
@@ -31,10 +32,12 @@ class Posterior:
         self.forecast, self._support, self._scale = forecast, support, measurements.scale.min()
         if support is not None:
             measurements = _with_known_zeros(measurements, support)
+        measurements = without_false_alarms(measurements, forecast)
         tallies = Tallies.of(measurements)
         self.tree = tree = tallies.tree
         self._foreseen = prior = Prior.of(forecast, tree.splits)
-        self._surprise = Surprise(prior, tallies, forecast.side) if tallies.looked.any() else None
+        cold = not forecast.age
+        self._surprise = Surprise(prior, tallies, forecast.side, cold) if tallies.looked.any() else None
         if self._surprise:
             prior = prior.plus(self._surprise.mean, self._surprise.variance)
         self._prior = prior

@@ -17,7 +17,7 @@ from veilgrid.core.space.tree import Tree, total
 
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples fill 0 to 1 evenly, and keep in step with no calendar
 _LOOK, _COLD_LOOK, _LATER_LOOK = 0.25, 0.1, 0.3  # shares of the budget that is left
-_ALARM = 5.5  # in the noise scales of a look
+_ALARM = 4.2  # in the noise scales of a look
 _MOST_LOOKS = 4
 _WARM_UP = 320  # hourly periods, at a noise scale of 1
 _TEACHING_SHARE = 0.03  # of the periods after the warm-up

@@ -52,11 +52,8 @@ class Smoother:
         With it comes the variance that this adds to each period.
         """
         variance = _variance(expected, noise, 1)
-        pull, weight = (
-            np.bincount(self._day, expected / variance * term)[self._day]
-            for term in (observed - expected, expected)
-        )
-        weight = weight + 1e-9
+        pull = np.bincount(self._day, expected / variance * (observed - expected))[self._day]
+        weight = np.bincount(self._day, expected**2 / variance)[self._day] + 1e-9
         surprise = (pull**2 / weight / _ODD_DAY**2) ** 4
         trust = surprise / (1 + surprise) * (np.bincount(self._day)[self._day] > 1)
         # The day's periods all err together, which their sum's interval would not otherwise know.

@@ -13,9 +13,9 @@ from veilgrid.core.space.tree import fours, total
 class Surprise:
     """A rough map of the surplus. It only widens the prior: the measurements then decide the counts."""
 
-    def __init__(self, prior: Prior, tallies: Tallies, side: int) -> None:
+    def __init__(self, prior: Prior, tallies: Tallies, side: int, cold: bool) -> None:
         self._side, tree = side, prior.tree
-        surplus = _locate(prior, tallies)
+        surplus = _locate(prior, tallies, cold)
         self._table = SummedArea(tree.spread(surplus, side))
         # A crowd spills over borders, so its neighbours may hold some of it too.
         found, nearby = surplus[tree.leaf], self._around(tree.nodes[tree.leaf], 0.5)
@@ -36,11 +36,16 @@ class Surprise:
         return self._table.sums(wide).clip(0) * size[:, 0] ** 2 / (wide[:, 2:] - wide[:, :2]).prod(1)
 
 
-def _locate(prior: Prior, tallies: Tallies) -> Floats:
-    """Deals each look's excess over the forecast to the nodes under it that stand clear of their noise."""
+def _locate(prior: Prior, tallies: Tallies, cold: bool) -> Floats:
+    """Deals each look's excess over the forecast to the nodes under it that stand clear of their noise.
+
+    With a `cold` forecast the excess is the whole city. Otherwise it is a crowd, and most nodes have none.
+    """
     tree, noise = prior.tree, tallies.noise
     excess = (tallies.count - prior.mean).clip(0)
-    clear = fours(excess**3 / (excess**2 + 4 * noise) + 0.02 * np.sqrt(noise))
+    deviations, power, least = (2, 1, 0.02) if cold else (4, 2, 0.002)
+    odds = (excess**2 / noise / deviations**2) ** power
+    clear = fours(excess * odds / (1 + odds) + least * np.sqrt(noise))
     surplus = np.where(tallies.looked, excess, 0)
     for rows, inner in tree.levels:
         dealt = surplus[inner, None] * clear[rows] / total(clear[rows])[:, None]

@@ -9,6 +9,7 @@ from veilgrid.core.answers.moments import Moments
 from veilgrid.core.estimation import likelihood
 from veilgrid.core.estimation.forecast import Forecast
 from veilgrid.core.estimation.inference import Posterior
+from veilgrid.core.estimation.planning import Lookout
 from veilgrid.core.estimation.prior import Prior
 from veilgrid.core.privacy.noise import Plan
 from veilgrid.core.privacy.preview_noise import PreviewCurator
@@ -113,3 +114,27 @@ def test_a_belief_survives_its_byte_form():
 def test_shared_error_does_not_average_out():
     one = Moments(np.array([10.0]), np.array([4.0]), np.array([1.0]))
     assert (one + one + one).variance == pytest.approx(3 * 3 + 3**2)
+
+
+def test_a_look_that_its_parts_do_not_bear_out_makes_no_crowd():
+    plan, totals = Plan(np.arange(4, 8), 0.25), []
+    parts = Plan(quadtree.descendants(plan.nodes[:1], np.array([2])))
+    for rng in map(np.random.default_rng, range(20)):
+        curator = PreviewCurator(np.zeros((SIDE, SIDE), int), Protection(epsilon=0.1), rng)
+        measured = curator.measure(plan, lambda *_: parts)
+        measured.noisy[~measured.final] = 300
+        totals.append(Posterior(some_forecast(rng, total=20.0), measured).belief().mean[0])
+    assert np.quantile(totals, 0.8) < 40
+
+
+def test_a_crowd_is_not_shared_out_among_its_empty_neighbours():
+    counts, shares = np.zeros((SIDE, SIDE), int), []
+    counts[5, 5] = 500
+    for rng in map(np.random.default_rng, range(20)):
+        forecast = some_forecast(rng, total=5.0)
+        measured = Lookout(forecast, np.arange(4, 8)).measure(
+            PreviewCurator(counts, Protection(epsilon=0.1), rng)
+        )
+        belief = Posterior(forecast, measured).belief()
+        shares.append(belief.box_means(np.array([[4.0, 4, 8, 8]]))[0] / belief.mean[0])
+    assert np.mean(shares) > 0.945
