@@ -13,6 +13,7 @@ const HINTS = {
   polygon: "Click each corner, then the first again. Backspace takes one back.",
 };
 const PARTS = ["outlines", "backdrop", "footprint", "periods"];
+const COPIED_MS = 2500;
 const RAISED_PITCH = 50;
 const ZOOMS = { minZoom: -2, maxZoom: 20 };
 const GESTURES = { doubleClickZoom: false, doubleClickDragZoom: false, touchRotate: true };
@@ -278,7 +279,8 @@ class Maps {
     const link = address.linkToShare();
     try {
       await navigator.clipboard.writeText(link);
-      this.hint.textContent = "Link copied.";
+      this.linkButton.replaceChildren("Link copied");
+      setTimeout(() => this.linkButton.replaceChildren(icon("link")), COPIED_MS);
     } catch {
       prompt("Copy this link", link); // a page that is not on HTTPS has no clipboard
     }
