@@ -22,6 +22,7 @@ from veilgrid.ui.choice import DEMOS, EPSILONS, Choice, Draft
 VERSION = 1
 SUFFIX = ".vgproject"
 _MARK = "veilgrid_project"
+_WORLD = shapely.box(-540, -90, 540, 90)  # longitudes run on across the antimeridian
 _MAX_BYTES = 200_000_000
 
 _TEXT, _MAYBE_TEXT = {"type": "string"}, {"type": ["string", "null"]}
@@ -35,7 +36,12 @@ def _object(**properties: Any) -> dict[str, Any]:
 _SCHEMA = _object(
     source={"type": "array", "items": _TEXT | {"minLength": 1}},
     demo={"enum": [None, *DEMOS]},
-    reading={"type": "object", "additionalProperties": {"type": ["string", "boolean", "array", "object"]}},
+    reading={
+        "type": "object",
+        "properties": {"where": {"type": ["array", "object"]}},
+        "patternProperties": {"^no_": {"type": "boolean"}},
+        "additionalProperties": _TEXT,
+    },
     preview=_object(
         person=_MAYBE_TEXT,
         area=_AREA,
@@ -183,5 +189,7 @@ def _from_json(saved: dict[str, Any], folder: Path) -> Project:
     for name, geometry, _ in shapes:
         if geometry.is_empty or not geometry.is_valid:
             raise ValueError(f"the shape {name!r} has no area, or edges that cross")
+        if not _WORLD.covers(geometry):
+            raise ValueError(f"the shape {name!r} is not in degrees")
     draft = Draft(tuple(public["area"] or Draft.area), None, public["start"], public["end"])
     return Project(choice, draft, shapes, preview["epsilon"])

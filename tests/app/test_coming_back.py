@@ -136,7 +136,7 @@ def test_an_upload_and_what_was_learnt_outlive_a_reload_and_a_project_reopens_th
     user.tab("Upload")
     upload(user, rows)
     expect(user.map).to_contain_text("mine.csv")
-    user.choose("Longitude", "other_lon")
+    user.choose("Longitude or x", "other_lon")
     expect(user.field("West")).to_have_value(re.compile(r"^11\.9"))
     user.fill("West", 11.9)  # the other edges are still those suggested
     user.settle()

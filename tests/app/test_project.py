@@ -78,6 +78,8 @@ def test_a_missing_source_is_named_before_the_app_starts(saved, tmp_path):
         ('"grid": 128', '"grid": 100', "100"),
         ('"epsilon": 1.5', '"epsilon": -1', "epsilon"),
         ('"lon"', '"longitude"', "longitude"),
+        ('"began"', '["began"]', "reading.time"),
+        ("48.01", "4801000", "not in degrees"),
         ("Europe/Paris", "Paris", "Paris"),
         ("2024-03-04T06:00:00", "Monday", "Monday"),
         ("[2.02, 48.01]", "[1, 48.005]", "'Market' has no area, or edges that cross"),

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from browsing import PATIENCE_MS, Visitor, expect, free_port, serve
 from gestures import Finger, camera
-from page_support import ROOT, drawn_shapes, expect_figure, status_of
+from page_support import ROOT, drawn_shapes, expect_figure, figures, status_of
 from store_support import append, publish, rows_at
 
 import veilgrid
@@ -188,6 +188,14 @@ def test_the_viewer_works_behind_a_reverse_proxy(visit, viewer, store, tmp_path,
         assert user.map.evaluate("map => getComputedStyle(map).display") == "flex"
         user.draw((0.4, 0.3), (0.6, 0.6))
         expect_answer(user, store)
+        answer = figures(user)
+        expect(user.page).to_have_url(re.compile(re.escape(url) + r"\?.*shape="))
+        user.press("Delete")
+        expect(user.page).to_have_url(url)
+        for come_back in user.page.go_back, user.page.reload:
+            come_back()
+            expect_figure(user, 0, answer[0])
+        expect_figure(visit(user.page.url, token=None), 0, answer[0])
         user.tab("Download")
         assert len(pd.read_csv(user.download("CSV"))) > 1
         assert all(asked.startswith(url) for asked in user.requests if asked.startswith("http"))
