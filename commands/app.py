@@ -5,13 +5,14 @@ import json
 import os
 from importlib.resources import files as package_files
 from pathlib import Path
+from typing import Any
 
 import click
 
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.paths import expanded
 from veilgrid.core.store.database import is_veilgrid_file
-from veilgrid.ui import BROWSER_VARIABLE, NO_TILES, OPEN_VARIABLE, TILES_VARIABLE
+from veilgrid.ui import BROWSER_VARIABLE, GIVEN_DISTRICTS, NO_TILES, OPEN_VARIABLE, TILES_VARIABLE
 
 _LOOPBACK = "127.0.0.1"
 
@@ -28,13 +29,28 @@ _LOOPBACK = "127.0.0.1"
     envvar=TILES_VARIABLE,
     help=f"Another server of OpenStreetMap tiles, with {{z}}/{{x}}/{{y}}, or {NO_TILES} for no streets.",
 )
+@click.option(
+    "--districts",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Polygons that a store's viewer colours and ranks. Their names and outlines become public.",
+)
 @click.option("--browser/--no-browser", default=True, help="Whether to open the app in a browser.")
-def command(files: tuple[str, ...], port: int | None, host: str, tiles: str | None, browser: bool) -> None:
+def command(
+    files: tuple[str, ...],
+    port: int | None,
+    host: str,
+    tiles: str | None,
+    districts: Path | None,
+    browser: bool,
+) -> None:
     """Open the app on the demo, your files or a project, or serve a store's releases to the public."""
     paths = [expanded(file).absolute() for file in files]
     stores = [path for path in paths if is_veilgrid_file(path)]
     if stores:
         _require_one_store(paths)
+    elif districts:
+        raise VeilgridError("--districts is for a store. In the app, load them under Shapes.")
     elif host != _LOOPBACK:
         raise VeilgridError(
             "The full app shows raw data, so it listens on this machine alone. --host is for a store."
@@ -48,6 +64,8 @@ def command(files: tuple[str, ...], port: int | None, host: str, tiles: str | No
         Project.at([str(path) for path in paths])
     if tiles and tiles != NO_TILES and not all(part in tiles for part in ("{z}", "{x}", "{y}")):
         raise VeilgridError(f"--tiles takes an address with {{z}}, {{x}} and {{y}} in it, or {NO_TILES}.")
+    if districts:
+        GIVEN_DISTRICTS[:] = _read_districts(expanded(districts), stores[0])
     os.environ[OPEN_VARIABLE] = json.dumps([str(path) for path in paths])
     os.environ[TILES_VARIABLE] = tiles or ""
     os.environ[BROWSER_VARIABLE] = "1" if browser and host == _LOOPBACK else ""
@@ -66,3 +84,17 @@ def _require_one_store(paths: list[Path]) -> None:
     if len(paths) > 1:
         raise VeilgridError("Give either data files or one store.")
     Store(paths[0])
+
+
+def _read_districts(path: Path, store: Path) -> list[Any]:
+    from veilgrid.core.reading.polygons import read_districts  # geopandas is slow to import
+    from veilgrid.core.store.store import Store
+    from veilgrid.core.viewing.drawing import MAX_SHAPES, districts_of
+    from veilgrid.core.viewing.laid_shape import areas_km2
+
+    named = read_districts(path)
+    if len(named) > MAX_SHAPES:
+        raise VeilgridError(f"{path} has {len(named):,} districts, and the map holds at most {MAX_SHAPES}.")
+    if not (named and areas_km2(Store(store).grid, [outline for _, outline in named]).any()):
+        raise VeilgridError(f"No district of {path} lies in the store's area.")
+    return districts_of(named)

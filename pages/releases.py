@@ -1,6 +1,7 @@
 """The viewer's only page: a store's releases, for the public."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,46 +12,59 @@ from veilgrid.core.demo import DEMO_BOUNDS
 from veilgrid.core.querying.statement import describe_store
 from veilgrid.core.store.store import Store
 from veilgrid.core.viewing.drawing import Drawing
+from veilgrid.core.viewing.edition import Edition
 from veilgrid.core.viewing.releases import NOISY, Releases, discreetly
+from veilgrid.core.viewing.summed import DISTRICTS, blank_panel
+from veilgrid.core.viewing.views import Panel
 from veilgrid.core.viewing.visit import MAX_VISITOR_SHAPES, Visit
-from veilgrid.ui import charts
+from veilgrid.ui import GIVEN_DISTRICTS
 from veilgrid.ui.address import public_view
 from veilgrid.ui.map import Ground, MapState, Timeline, show_map
+from veilgrid.ui.questions import Questions
 from veilgrid.ui.server import given_paths
 from veilgrid.ui.shape_tools import shape_tools
 from veilgrid.ui.store_tools import export_buttons
-from veilgrid.ui.widgets import chart_when_done, csv_button, facts, figures, live, remember, say, split, tabs
+from veilgrid.ui.widgets import csv_button, facts, figures, live, remember, say, split, tabs
 
 _GUIDE = """
 ##### How many were here?
-Press **Draw a rectangle**, then drag on the map. Counts carry noise that protects individuals, so each answer
-is an estimate, with a 90% interval.
+Press **Draw a rectangle**, then drag on the map. **Sum a range** adds up many periods. Counts carry noise
+that protects individuals, so each answer is an estimate, with a 90% interval.
 """
 
 
 def page() -> None:
     with discreetly():
         store = open_store(next(iter(given_paths()), ""))
-        edition = store.identity.id, store.revision()
-        releases = _shared(edition, store)
+        revision = store.identity.id, store.revision()
+        edition = _shared(revision, store)
+    releases, timetable = edition.releases, edition.timetable
+    views = releases.views | ({DISTRICTS: "Districts"} if GIVEN_DISTRICTS else {})
+    first = next(iter(views))
     state = remember(
         "viewer map",
         store.identity.id,
-        lambda: MapState([next(iter(releases.views))], shapes=Drawing(MAX_VISITOR_SHAPES)),
+        lambda: MapState([first], shapes=Drawing(MAX_VISITOR_SHAPES, GIVEN_DISTRICTS)),
     )
-    starts = releases.starts
-    index = public_view(state, starts, releases.busiest_recent, list(releases.views))
-    key = state.views[0] if state.views[0] in releases.views else NOISY
+    index = public_view(state, releases.starts, releases.busiest_recent, list(views))
+    state.brush = timetable.fitting(state.brush)
+    times, key = (
+        timetable.times(index, state.brush),
+        state.views[0] if state.views[0] in releases.views else first,
+    )
+    questions = Questions(
+        _visit(revision, edition), store.grid, state.shapes, times, lambda _: edition.source(key)
+    )
     main, side = split(356)
     with main:
         show_map(
             store.grid,
-            [releases.panel(key, index)],
+            [_panel(edition, questions, key, by_district=state.views[0] == DISTRICTS and DISTRICTS in views)],
             state.apply,
             ground=Ground(synthetic=store.grid.bounds == DEMO_BOUNDS),
             height="calc(100vh - 76px)",
-            choices={"Show": releases.views},
-            timeline=Timeline(starts, releases.volume, index, np.flatnonzero(releases.after_gap).tolist()),
+            choices={"Show": views},
+            timeline=Timeline(releases.starts, releases.volume, index, timetable, state.brush),
             shapes=state.shapes,
             tools=("rectangle", "polygon"),
             hint=f"Differentially private: {releases.protection.promise}",
@@ -58,52 +72,71 @@ def page() -> None:
         live(tuple, releases.summing, seconds=2)
     with side:
         tab = tabs("viewer tab", "Ask", "Download", "Privacy")
-        if tab == "Ask":
-            _ask(releases, _visit(edition, releases), state.shapes, key, index)
-        elif tab == "Download":
-            st.markdown("The regions of the period and view on the map, with noisy counts and 90% intervals.")
-            facts(releases.meaning(key, index))
-            with discreetly():
-                export_buttons(store, period=starts[index], measurements_only=key == NOISY)
-        else:
+        if tab == "Privacy":
             with discreetly():
                 facts(guarantee(store) | describe_store(store))
+        elif times.refusal:
+            say(times.refusal, "warning")
+        elif tab == "Ask":
+            _ask(questions, edition.meaning(key, times.shown))
+        else:
+            facts(edition.meaning(key, times.shown))
+            districts = [(shape.name, shape.geometry) for shape in GIVEN_DISTRICTS]
+            with discreetly():
+                export_buttons(store, districts, **times.shown.when, measurements_only=key == NOISY)
+        questions.finish()
 
 
 @st.cache_resource(
-    max_entries=1, show_spinner="Reading the releases…", on_release=lambda releases: releases.summing.stop()
+    max_entries=1,
+    show_spinner="Reading the releases…",
+    on_release=lambda edition: edition.releases.summing.stop(),
 )
-def _shared(edition: Hashable, _store: Store) -> Releases:
-    return Releases(_store)
+def _shared(revision: Hashable, _store: Store) -> Edition:
+    return Edition(Releases(_store), GIVEN_DISTRICTS)
 
 
 @st.cache_resource(max_entries=1, show_spinner=False, scope="session", on_release=Visit.stop)
-def _visit(edition: Hashable, _releases: Releases) -> Visit:
+def _visit(revision: Hashable, _edition: Edition) -> Visit:
     """Dropped as the visitor leaves, whereas Streamlit keeps a session's state in case they come back."""
-    return Visit(_releases)
+    return _edition.visit()
 
 
-def _ask(releases: Releases, visit: Visit, shapes: Drawing, key: str, index: int) -> None:
-    shape_tools(shapes, releases.store.grid)
-    table = visit.answers(list(shapes.by_id.values()), key, index)
-    answer: Any = shapes.selected and table.set_index("name").loc[shapes.selected.name]
+def _panel(edition: Edition, questions: Questions, key: str, by_district: bool) -> Panel:
+    stretch, scale = questions.times.shown, edition.releases.scale
+    if questions.times.refusal:
+        return blank_panel(DISTRICTS if by_district else key, scale, questions.times.refusal)
+    if by_district:
+        captioned = partial(edition.captioned, key=key, stretch=stretch)
+        return questions.district_panel(DISTRICTS, scale, captioned, "estimate", "low", "high")
+    if not stretch.is_sum:
+        return edition.panel(key, stretch)
+    return questions.panel(
+        key, scale, questions.visit.work("map", (key, stretch), lambda _: edition.panel(key, stretch))
+    )
+
+
+def _ask(questions: Questions, meaning: dict[str, str]) -> None:
+    shapes = questions.shapes
+    shape_tools(shapes, questions.grid)
     if not shapes.selected:
         st.markdown(_GUIDE)
-    elif np.isnan(answer.estimate):
+    elif (answer := questions.show_selected(_figure)) is not None and not np.isnan(answer.estimate):
+        facts(meaning)
+        questions.show_over_time(220)
+    if len(shapes.by_id) > bool(shapes.selected):
+        questions.show_ranking()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if shapes.by_id:
+            csv_button("Answers", questions.table, "answers.csv")
+        questions.show_hot_spots_button()
+
+
+def _figure(answer: Any) -> None:
+    if np.isnan(answer.estimate):
         say(
             f"This shape has no answer: it lies {answer.note}. The dashed line is the area's edge.", "warning"
         )
     else:
         part = f"; {answer.note}" if answer.note else ""
         figures({f"estimated (90% interval: {answer.low:,.0f} to {answer.high:,.0f}){part}": answer.estimate})
-        facts(releases.meaning(key, index))
-        chart_when_done(
-            visit.series(shapes.selected, key, index),
-            lambda series: charts.count_over_time(series.assign(name="Estimate")),
-            220,
-        )
-    if len(table) > 1:
-        columns = ["name", "estimate", "low", "high", *(["note"] if table.note.any() else [])]
-        st.dataframe(table[columns], hide_index=True, row_height=26, placeholder="")
-    if len(table):
-        csv_button("Answers", lambda: table, "answers.csv")

@@ -26,6 +26,11 @@ def expect_figure(visitor, index, count):
     expect(visitor.page.locator(".vg-figure b").nth(index)).to_have_text(f"{count:,}")
 
 
+def ranked(visitor, column=1):
+    """A column of the ranking, from the text that stands in for its canvas."""
+    return visitor.page.locator(f'[data-testid^="glide-cell-{column}-"]')
+
+
 def in_period_shown(visitor, trips):
     start = pd.Timestamp(visitor.page.locator(".vg-when").inner_text())
     return trips[trips.time.between(start, start + pd.Timedelta("1h"), "left")]

@@ -29,7 +29,7 @@ def count_over_time(series: pd.DataFrame, shown: pd.DatetimeIndex | None = None)
     """
     import altair as alt
 
-    table = series.assign(time=_on_the_clock(series.time)).drop(columns="end", errors="ignore")
+    table = _legible(series).assign(time=_on_the_clock(series.time)).drop(columns="end")
     table["alone"] = ~table.duplicated(["name", "stretch"], keep=False)
     base = alt.Chart(table).encode(_time_axis(), detail="stretch:N")
     alone = base.transform_filter("datum.alone").encode(color=_colour(table))  # a line needs two times
@@ -57,6 +57,8 @@ def typical_day(table: pd.DataFrame) -> Any:
     """From `insights.typical_day`. Each period's mean spans it. The weekend's lines are dashed."""
     import altair as alt
 
+    table, by_day = _legible(table), table.name.nunique() == 1 or table.name.equals(table.day)
+    table = table.assign(name=table.day) if by_day else table
     # A step ends where the next begins, so each unbroken run of them needs one more point.
     same = table[["name", "day"]].eq(table[["name", "day"]].shift()).all(axis=1)
     table = table.assign(stretch=(~same | (table.hour - table.until.shift() > 1e-6)).cumsum())
@@ -67,10 +69,8 @@ def typical_day(table: pd.DataFrame) -> Any:
     base = alt.Chart(table).encode(hour, detail="stretch:N")
     about = ["day:N", alt.Tooltip("hour:Q", format=".3~f"), alt.Tooltip("periods:Q", title="mean of")]
     dash = alt.StrokeDash("day:N", title=None).scale(domain=["Weekday", "Weekend"], range=[[1, 0], [3, 2]])
-    layers = _with_intervals(
-        base, table, about, ",.1f", "step-after", strokeDash=dash.legend(orient="bottom")
-    )
-    return alt.layer(*layers)
+    dash = dash.legend(None) if by_day else dash.legend(orient="bottom")
+    return alt.layer(*_with_intervals(base, table, about, ",.1f", "step-after", strokeDash=dash))
 
 
 def change(table: pd.DataFrame) -> Any:
@@ -95,7 +95,7 @@ def change(table: pd.DataFrame) -> Any:
 def _with_intervals(
     base: Any, table: pd.DataFrame, about: list[Any], digits: str, join: Any = "linear", **lines: Any
 ) -> list[Any]:
-    """A line in a band for each name. The truth is drawn too, if there is only one name to draw it for."""
+    """A line in a band for each name. The truth is drawn too, if the table has it."""
     import altair as alt
 
     coloured = base.encode(color=_colour(table))
@@ -107,16 +107,21 @@ def _with_intervals(
             y="estimate:Q", tooltip=["name:N", *about, *_numbers(table, digits)]
         ),
     ]
-    if _TRUTH in _names(table):
+    if "truth" in table:
         truth = base.transform_calculate(name=repr(_TRUTH)).mark_line(strokeWidth=width, interpolate=join)
         layers.insert(1, truth.encode(y="truth:Q", color=_colour(table), **lines))
     return layers
 
 
+def _legible(table: pd.DataFrame) -> pd.DataFrame:
+    """Several shapes' true counts could not be told apart."""
+    return table if table.name.nunique() == 1 else table.drop(columns="truth", errors="ignore")
+
+
 def _names(table: pd.DataFrame) -> dict[str, str]:
     """The colour of each line."""
     colours = dict(zip(table.name.unique(), cycle(SHAPE_COLOURS)))
-    return colours | ({_TRUTH: MUTED} if len(colours) == 1 and "truth" in table else {})
+    return colours | ({_TRUTH: MUTED} if "truth" in table else {})
 
 
 def _colour(table: pd.DataFrame) -> Any:

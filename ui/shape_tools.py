@@ -1,6 +1,8 @@
 """The controls for shapes beside a map: choose, name, delete, type, load and download them."""
 
+import html
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,10 +20,17 @@ _DISTRICT_TYPES = ("geojson", "json", "gpkg", "zip", "parquet")
 ReadDistricts = Callable[[Path], list[tuple[str, shapely.Geometry]]]
 
 
-def shape_tools(shapes: Drawing, grid: Grid, read_districts: ReadDistricts | None = None) -> None:
+def shape_tools(
+    shapes: Drawing,
+    grid: Grid,
+    read_districts: ReadDistricts | None = None,
+    on_districts: Callable[[], None] = lambda: None,
+) -> None:
     selected = shapes.selected
     with st.container(horizontal=True, gap="xsmall", wrap=False):
-        if selected:
+        if selected and selected.fixed:
+            st.html(f'<b class="vg-name">{html.escape(selected.name)}</b>')
+        elif selected:
             bound(
                 st.text_input,
                 "Name",
@@ -43,11 +52,13 @@ def shape_tools(shapes: Drawing, grid: Grid, read_districts: ReadDistricts | Non
         )
     if menu.open:
         with menu:
-            _menu(shapes, grid, read_districts)
+            _menu(
+                shapes, grid, read_districts and partial(_add_districts, shapes, read_districts, on_districts)
+            )
     show_refusal()
 
 
-def _menu(shapes: Drawing, grid: Grid, read_districts: ReadDistricts | None) -> None:
+def _menu(shapes: Drawing, grid: Grid, add_districts: Callable[[], None] | None) -> None:
     if len(shapes.by_id) > bool(shapes.selected):
         names = {shape.id: shape.name for shape in shapes.by_id.values()}
         bound(
@@ -72,13 +83,12 @@ def _menu(shapes: Drawing, grid: Grid, read_districts: ReadDistricts | None) -> 
                 persist_state="session",  # the menu closes, even on a refusal
             )
         st.form_submit_button("Add this rectangle", on_click=action(_add_typed), args=(shapes, grid))
-    if read_districts:
+    if add_districts:
         st.file_uploader(
             "A file of districts",
             _DISTRICT_TYPES,
             key="districts",
-            on_change=action(_add_districts),
-            args=(shapes, read_districts),
+            on_change=action(add_districts),
         )
     if shapes.by_id:
         with st.container(horizontal=True):
@@ -98,7 +108,7 @@ def _add_typed(shapes: Drawing, grid: Grid) -> None:
     shapes.draw(typed_rectangle(west, south, east, north, within=grid))
 
 
-def _add_districts(shapes: Drawing, read_districts: ReadDistricts) -> None:
+def _add_districts(shapes: Drawing, read_districts: ReadDistricts, then: Callable[[], None]) -> None:
     upload = st.session_state["districts"]
     if upload:
         st.session_state["shape menu"] = False  # or it would cover a refusal
@@ -109,4 +119,5 @@ def _add_districts(shapes: Drawing, read_districts: ReadDistricts) -> None:
         # A rerun during the reading calls this a second time.
         if upload.file_id != st.session_state.get("districts added"):
             st.session_state["districts added"] = upload.file_id
-            shapes.load(districts)
+            shapes.load(districts, district=True)
+            then()

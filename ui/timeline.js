@@ -1,5 +1,6 @@
-// The period selector: a slider over the volume in each period, with step and play buttons.
+// The period selector: a slider over the volume in each period, with step and play buttons, and a brush for sums.
 
+import { Brush } from "./brush.js";
 import { button, element, icon, whenChanged } from "./dom.js";
 
 const FRAME_MS = 350;
@@ -12,41 +13,70 @@ export class Timeline {
   constructor(send) {
     this.send = send;
     this.label = element("output", { class: "vg-when" });
-    this.volume = element("path");
-    this.gaps = element("path", { class: "vg-gaps" });
+    [this.volume, this.summed, this.gaps] = ["", "vg-summed", "vg-gaps"].map((name) => element("path", { class: name }));
     this.slider = element("input", {
       type: "range", min: 0, "aria-label": "Period",
-      oninput: () => this.go(this.index, { quietly: this.waiting }),
-      onchange: () => this.go(this.index),
+      onmousedown: (event) => this.brush.dragging && event.preventDefault(),
+      oninput: () => this.ask(true),
+      onchange: () => this.ask(),
     });
     this.playButton = button("Play", () => this.play(!this.playing), icon("play"));
-    this.chart = element("svg", { preserveAspectRatio: "none" }, this.volume, this.gaps);
-    this.node = element(
-      "div", { class: "vg-timeline" },
+    this.steppers = [
       this.playButton,
-      button("Previous period", () => this.go(this.index - 1), icon("back")),
-      button("Next period", () => this.go(this.index + 1), icon("forward")),
-      this.label,
-      element("div", { class: "vg-track" }, this.chart, this.slider),
-    );
+      button("Previous period", () => this.step(-1), icon("back")),
+      button("Next period", () => this.step(1), icon("forward")),
+    ];
+    this.chart = element("svg", { preserveAspectRatio: "none" }, this.volume, this.summed, this.gaps);
+    this.track = element("div", { class: "vg-track" }, this.chart, this.slider);
+    this.brush = new Brush(this.track, (dragging) => this.ask(dragging));
+    this.sumButton = button("Sum a range", () => this.brush.toggle(this.index));
+    this.sumButton.className = "vg-sum";
+    this.node = element("div", { class: "vg-timeline" }, ...this.steppers, this.label, this.track, this.sumButton, this.brush.row);
   }
 
   get index() {
     return Number(this.slider.value);
   }
 
+  get atEnd() {
+    return (this.brush.state?.range[1] ?? this.index + 1) >= this.clock.length;
+  }
+
+  /** The actions that would tell Python all that is chosen here. */
+  get wanted() {
+    return [{ kind: "period", index: this.index }, this.brush.action].map((action) => JSON.stringify(action));
+  }
+
   /** While the server is busy a drag only moves the label, so that requests never pile up. */
-  go(index, { quietly = false } = {}) {
-    this.slider.value = index;
+  ask(dragging = false) {
     this.name();
-    if (quietly || this.index === this.asked) return;
-    [this.asked, this.askedAt, this.waiting] = [this.index, performance.now(), true];
-    this.send({ kind: "period", index: this.index });
+    if (dragging && this.waiting) return;
+    for (const action of this.wanted.filter((one) => !this.asked?.includes(one))) {
+      [this.askedAt, this.waiting] = [performance.now(), true];
+      this.send(JSON.parse(action));
+    }
+    this.asked = this.wanted;
+  }
+
+  step(by) {
+    if (this.brush.state) return this.brush.step(by);
+    this.slider.value = this.index + by;
+    this.ask();
   }
 
   name() {
-    this.label.textContent = CLOCK.format(this.clock[this.index]).replaceAll(",", "");
-    this.slider.setAttribute("aria-valuetext", this.label.textContent);
+    const { state, isWhole } = this.brush;
+    const periods = state && (state.days || state.hours ? this.periodsSummed : state.range[1] - state.range[0]);
+    const when = CLOCK.format(this.clock[this.index]).replaceAll(",", "");
+    this.label.textContent = state ? `Sum of ${periods.toLocaleString("en")} period${periods === 1 ? "" : "s"}` : when;
+    this.slider.setAttribute("aria-valuetext", when);
+    // The focus must not be lost with the control that is about to be hidden.
+    if (document.activeElement.closest(state ? ".vg-track > input" : ".vg-band")) this.sumButton.focus();
+    this.slider.hidden = Boolean(state);
+    this.summed.style.display = state ? "" : "none";
+    this.sumButton.textContent = this.sumButton.title = this.sumButton.ariaLabel = state ? "Clear the range" : "Sum a range";
+    for (const stepper of this.steppers) stepper.disabled = isWhole;
+    if (isWhole && this.playing) this.play(false);
   }
 
   play(playing) {
@@ -55,33 +85,46 @@ export class Timeline {
     this.playButton.title = this.playButton.ariaLabel = playing ? "Pause" : "Play";
     clearTimeout(this.timer);
     this.timer = null;
-    if (playing) this.go((this.index + 1) % this.clock.length);
+    if (playing) this.step(this.atEnd ? -this.clock.length : 1);
   }
 
-  update(timeline, table, settled) {
-    this.node.hidden = !timeline || table.clock.length < 2;
+  update(timeline, columns, settled) {
+    this.node.hidden = !timeline || columns.clock.length < 2;
     if (this.node.hidden) return this.play(false);
-    const draggedOn = this.waiting && this.index !== this.asked;
-    this.clock = table.clock;
+    const draggedOn = this.brush.dragging || (this.waiting && `${this.wanted}` !== `${this.asked}`);
+    this.clock = columns.clock;
     this.slider.max = this.clock.length - 1;
-    whenChanged(this.chart, [timeline.id, timeline.gaps], () => this.drawVolume(table.volume, timeline.gaps));
+    this.track.style.setProperty("--periods", this.clock.length);
+    this.sumButton.hidden = !timeline.minutes;
+    this.brush.offer(timeline, columns);
+    this.periodsSummed = timeline.summed?.reduce((sum, one) => sum + one, 0) ?? 0;
+    whenChanged(this.chart, [timeline.id, timeline.gaps, timeline.brush], () => this.drawVolume(columns.volume, timeline));
     if (!settled) return;
-    [this.asked, this.waiting] = [timeline.index, false];
-    this.go(draggedOn ? this.index : timeline.index);
+    this.waiting = false;
+    if (!draggedOn) {
+      [this.slider.value, this.brush.state] = [timeline.index, timeline.brush ?? null];
+      this.asked = this.wanted;
+    }
+    this.brush.render();
+    this.ask();
     if (this.playing && !this.timer) {
       const wait = FRAME_MS - (performance.now() - this.askedAt);
-      this.timer = setTimeout(() => this.play(this.index < this.clock.length - 1), wait);
+      this.timer = setTimeout(() => this.play(!this.atEnd), wait);
     }
   }
 
-  drawVolume(volume, gaps) {
+  drawVolume(volume, { summed, gaps }) {
     const width = Math.ceil(volume.length / BARS);
-    const bars = Array.from({ length: Math.ceil(volume.length / width) }, (_, bar) =>
-      Math.max(0, ...volume.subarray(bar * width, (bar + 1) * width)),
-    );
-    const top = Math.max(1, ...bars);
-    this.chart.setAttribute("viewBox", `0.5 0 ${bars.length - 1} 1`);
-    this.volume.setAttribute("d", `M0 1${bars.map((bar) => `V${1 - bar / top}h1`).join("")}V1z`);
-    this.gaps.setAttribute("d", gaps.map((index) => `M${index / width} 0V1`).join(""));
+    const top = volume.reduce((most, one) => Math.max(most, one), 1);
+    const outline = (heights) => {
+      const bars = Array.from({ length: Math.ceil(heights.length / width) }, (_, bar) =>
+        Math.max(0, ...heights.subarray(bar * width, (bar + 1) * width)),
+      );
+      return `M0 1${bars.map((bar) => `V${1 - bar / top}h${width}`).join("")}V1z`;
+    };
+    this.chart.setAttribute("viewBox", `0 0 ${volume.length} 1`);
+    this.volume.setAttribute("d", outline(volume));
+    this.summed.setAttribute("d", summed ? outline(volume.map((rows, index) => rows * summed[index])) : "");
+    this.gaps.setAttribute("d", gaps.map((index) => `M${index} 0V1`).join(""));
   }
 }

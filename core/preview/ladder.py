@@ -2,17 +2,58 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from veilgrid.core.arrays import Ints
 from veilgrid.core.evaluation.protocol import EPSILON_LADDER
 from veilgrid.core.preview.history import History, LearntForecast, Standing
+from veilgrid.core.preview.released import Feed, stands_in
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading.counts import Counts
-from veilgrid.core.viewing.releases import periods_around
+from veilgrid.core.viewing.brush import periods_around
 from veilgrid.core.viewing.task import Task
 
 _KEPT_PERIODS = 168  # on either side of the one on show, in the histories at other ε than its own
 _KEPT_BETWEEN_RUNGS = 2  # histories
+_KEPT_FEEDS = 3
+
+
+class _Learning(NamedTuple):
+    history: History
+    periods: range
+
+    @property
+    def met(self) -> bool:
+        return self.history.holds(self.periods)
+
+    @property
+    def share(self) -> float:
+        return min(self.history.position / self.periods.stop, 1)
+
+    def advance(self, task: Task[Any]) -> None:
+        self.history.advance(self.periods)
+
+
+class _Releasing(NamedTuple):
+    history: History
+    feed: Feed
+    periods: Ints
+
+    @property
+    def met(self) -> bool:
+        return bool(self.feed.done[self.periods].all())
+
+    @property
+    def share(self) -> float:
+        learning = _Learning(self.history, range(self.periods[-1] + 1))
+        return float(learning.share + self.feed.done[self.periods].mean()) / 2
+
+    def advance(self, task: Task[Any]) -> None:
+        self.feed.advance(self.history, self.periods)
+        if self.feed.done.all():
+            self.feed.sums.warm(task.report_stage)
 
 
 class Ladder:
@@ -24,7 +65,9 @@ class Ladder:
     def __init__(self, start: Callable[[Protection], Standing], counts: Counts) -> None:
         self._start, self._counts = start, counts
         self._histories: dict[Protection, History] = {}
-        self._needs: list[tuple[History, range]] = []
+        self._feeds: dict[tuple[Protection, int], Feed] = {}
+        self._on_show: list[_Learning | _Releasing] = []
+        self._later: list[_Learning | _Releasing] = []
         self._near = range(0)
         self._lock = threading.Lock()
         self._idle = True
@@ -33,7 +76,7 @@ class Ladder:
             threading.Lock()
         )  # whoever holds it goes before all learning but that of the period on show
 
-    def follow(self, period: int, protection: Protection) -> None:
+    def follow(self, period: int, protection: Protection, draw: int = 0) -> None:
         """Says what is on show, and so what to learn next."""
         now, always = range(period, period + 1), range(len(self._counts))
         rungs = [protection.at(epsilon) for epsilon in EPSILON_LADDER]
@@ -42,8 +85,16 @@ class Ladder:
         wanted = below[:1] + below[::-1] + rungs[len(below) :]
         with self._lock:
             own = self._history(protection)
-            self._needs = [(own, now), (own, periods_around(period, len(always)))]
-            self._needs += [*((self._history(one), now) for one in wanted), (own, always)]
+            feed = self._feeds.pop((protection, draw), None) or Feed(self._counts, protection, draw)
+            self._feeds = dict([*self._feeds.items(), ((protection, draw), feed)][-_KEPT_FEEDS:])
+            self._whole = _Releasing(own, feed, np.array(always))
+            self._on_show = [_Learning(own, now)]
+            self._later = [_Learning(own, periods_around(period, len(always)))]
+            self._later += [
+                *(_Learning(self._history(one), now) for one in wanted),
+                self._whole,
+                _Learning(own, always),
+            ]
             self._near = range(period - _KEPT_PERIODS, period + _KEPT_PERIODS)
             between = [key for key in self._histories if key.epsilon not in EPSILON_LADDER]
             for key in between[:-_KEPT_BETWEEN_RUNGS]:
@@ -57,9 +108,29 @@ class Ladder:
             found = [
                 history.forecasts.get(period)
                 for at, history in self._histories.items()
-                if at.epsilon <= protection.epsilon and protection.at(at.epsilon) == at
+                if stands_in(at, protection)
             ]
         return max(filter(None, found), key=lambda learnt: learnt.epsilon, default=None)
+
+    def released(self, periods: Ints, protection: Protection, draw: int) -> Feed | None:
+        """The feed that has released them at the nearest ε at or below the protection's.
+
+        The one that is followed releases them next.
+        """
+        with self._lock:
+            if not (wanted := self._whole._replace(periods=periods)).met and not any(
+                need.periods is periods for need in self._on_show
+            ):
+                self._on_show.append(wanted)
+            found = [
+                feed
+                for feed in self._feeds.values()
+                if stands_in(feed.protection, protection) and feed.done[periods].all()
+            ]
+        return max(found, key=lambda feed: (feed.epsilon, feed.seed == draw), default=None)
+
+    def has_learnt(self, periods: range, protection: Protection) -> bool:
+        return protection in self._histories and self._histories[protection].holds(periods)
 
     @property
     def working(self) -> bool:
@@ -67,11 +138,9 @@ class Ladder:
 
     @property
     def behind(self) -> float | None:
-        """How far learning has come towards the period on show, as a share, while it has yet to arrive."""
-        for own, now in self._needs[:1]:
-            if not own.holds(now):
-                return min(own.position / now.stop, 1)
-        return None
+        """How far the work for what is on show has come, as a share, while it is unfinished."""
+        unmet = [need.share for need in self._on_show if not need.met]
+        return min(unmet, default=None)
 
     def stop(self) -> None:
         if self.task:
@@ -84,20 +153,20 @@ class Ladder:
         history.start, self._histories[protection] = start, history
         return history
 
-    def _unmet(self) -> Iterator[tuple[History, range]]:
-        return (need for need in self._needs if not need[0].holds(need[1]))
+    def _unmet(self) -> Iterator[_Learning | _Releasing]:
+        return (need for need in (*self._on_show, *self._later) if not need.met)
 
     def _learn(self, task: Task[Any]) -> None:
         while True:
             with self._lock:
                 for history in self._histories.values():
-                    if history is not self._needs[0][0]:
+                    if history is not self._whole.history:
                         history.keep(self._near)
                 need = next(self._unmet(), None)
                 if need is None:
                     self._idle = True
                     return
-            need[0].advance(need[1])
+            need.advance(task)
             if self.behind is None:
                 with self.turn:
                     pass

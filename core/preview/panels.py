@@ -34,6 +34,7 @@ CHOICES = {
         name: method.label for name, method in METHODS.items() if method.family() != Veilgrid.name
     },
 }
+RAW_VIEWS = ("truth", "cells", "merged")
 _FORECAST_VIEWS = ("forecast", "predicted", "differ")
 _SPARSE = 0.01  # of the cells
 
@@ -51,18 +52,8 @@ def choices(simulation: Simulation) -> dict[str, dict[str, str]]:
 def panel(simulation: Simulation, key: str, trial: Trial) -> Panel:
     """`trial` is Veilgrid's."""
     scale, truth = simulation.dataset.scale, simulation.dataset.counts.raster(trial.period)
-    if key == "truth":
-        return truth_panel(scale, truth)
-    if key == "cells":
-        return Panel(
-            key,
-            scale.cells(truth, "True count"),
-            f"{counted(truth.sum(), 'row')}, cell by cell",
-            RAW_BADGE,
-            True,
-        )
-    if key == "merged":
-        return merged_panel(scale, truth)
+    if key in RAW_VIEWS:
+        return raw_panel(key, scale, truth)
     if key in _FORECAST_VIEWS:
         return _forecast_panel(simulation, key, trial, truth)
     method = METHODS.get(key, Veilgrid)
@@ -88,6 +79,13 @@ def panel(simulation: Simulation, key: str, trial: Trial) -> Panel:
     if method.learns_exact_counts:
         note += f". Model: {simulation.training.paper.about}"
     return Panel(key, view, note, *privacy_badge(method))
+
+
+def raw_panel(key: str, scale: Scale, truth: Ints) -> Panel:
+    if key == "cells":
+        note = f"{counted(truth.sum(), 'row')}, cell by cell"
+        return Panel(key, scale.cells(truth, "True count"), note, RAW_BADGE, True)
+    return (truth_panel if key == "truth" else merged_panel)(scale, truth)
 
 
 def overview_panel(source: Source, found: Inspection, grid: Grid) -> Panel:
@@ -117,7 +115,7 @@ def truth_panel(scale: Scale, truth: Ints) -> Panel:
 
 
 def merged_panel(scale: Scale, truth: Ints) -> Panel:
-    merged = _merged(truth)
+    merged = merged_partition(truth)
     view = scale.regions(merged, merged.totals(truth), "True count", {})
     return Panel(
         "merged",
@@ -130,7 +128,7 @@ def merged_panel(scale: Scale, truth: Ints) -> Panel:
 
 def difference_panel(truth: Ints, predicted: Partition) -> Panel:
     note = "Where the predicted regions are smaller or larger than the merged ones"
-    return Panel("differ", difference(_merged(truth), predicted), note, RAW_BADGE, True)
+    return Panel("differ", difference(merged_partition(truth), predicted), note, RAW_BADGE, True)
 
 
 def _basis(simulation: Simulation, trial: Trial) -> str:
@@ -165,5 +163,5 @@ def _forecast_panel(simulation: Simulation, key: str, trial: Trial, truth: Ints)
     )
 
 
-def _merged(truth: Ints) -> Partition:
+def merged_partition(truth: Ints) -> Partition:
     return Partition.from_nodes(merging.merge(truth), len(truth))

@@ -1,17 +1,18 @@
 """Whole runs for a person in all, at a ladder of ε, made in the background with the one on show first."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from veilgrid.core.arrays import Ints
 from veilgrid.core.evaluation.protocol import EPSILON_LADDER
 from veilgrid.core.evaluation.sample import Sample
-from veilgrid.core.evaluation.simulated_run import SimulatedRun
 from veilgrid.core.methods.base import Method
+from veilgrid.core.preview.released import Run, stands_in
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.viewing.task import Task
 
@@ -42,7 +43,7 @@ class RunLadder:
         create: Callable[[], Method],
         sample: Callable[[Protection, int], Sample],
         periods: range,
-        finished: dict[Job, SimulatedRun],
+        finished: dict[Job, Run],
     ) -> None:
         self._create, self._sample, self._periods, self.finished = create, sample, periods, finished
         self._own: Job | None = None
@@ -56,7 +57,7 @@ class RunLadder:
         own, always = Job(protection, draw, self._periods), self._periods
         rungs = [Job(protection.at(epsilon), 0, always) for epsilon in EPSILON_LADDER]
         below = [rung for rung in rungs if rung.protection.epsilon <= protection.epsilon]
-        stand_in, drafts = self.nearest(period, protection, draw), []
+        stand_in, drafts = self.released([period], protection, draw), []
         if len(always) > 2 * _DRAFT_PERIODS and not (
             stand_in and stand_in.epsilon * _NEAR > protection.epsilon
         ):
@@ -71,14 +72,14 @@ class RunLadder:
             if self._idle and (self._next() or not self.task):
                 self._idle, self.task = False, Task(self._work)
 
-    def nearest(self, period: int, protection: Protection, draw: int) -> SimulatedRun | None:
-        """The finished run of the period at the nearest ε at or below the protection's."""
+    def released(self, periods: Sequence[int] | Ints, protection: Protection, draw: int) -> Run | None:
+        """The finished run of the periods at the nearest ε at or below the protection's."""
         found = (
             run
             for job, run in list(self.finished.items())
-            if period in job.periods
-            and run.epsilon <= protection.epsilon
-            and protection.at(run.epsilon) == job.protection
+            if job.periods[0] <= periods[0]
+            and periods[-1] <= job.periods[-1]
+            and stands_in(job.protection, protection)
         )
         return max(found, key=lambda run: (run.epsilon, len(run.periods), run.seed == draw), default=None)
 
@@ -105,11 +106,11 @@ class RunLadder:
                     self._idle = True
                     return
             with suppress(_Overtaken):
-                self.finished[job] = self._run(job, task)
+                self._run(job, task)
 
-    def _run(self, job: Job, task: Task[Any]) -> SimulatedRun:
+    def _run(self, job: Job, task: Task[Any]) -> None:
         def progress(stage: str, done: int, total: int) -> None:
-            if job == self._own:
+            if job == self._own and job not in self.finished:
                 ends = (0, _MEASURING_SHARE) if stage == "Measuring" else (self._done, 1)
                 self._done = float(np.interp(done, (0, total), ends))
             elif self.behind is None:
@@ -120,8 +121,10 @@ class RunLadder:
             task.report(0)
 
         sample = replace(self._sample(job.protection, job.draw), periods=job.periods)
-        run = SimulatedRun(self._create(), sample, job.draw, progress)
+        run = Run(self._create(), sample, job.draw, progress)
         # The first answer builds the survey's tables, which a move of the slider should not wait for.
         first = np.array([job.periods.start])
         run.answers(np.array([[0.5, 0.5, 1.5, 1.5]]), first, first + 1)
-        return run
+        self.finished[job] = run
+        if job.periods == self._periods:
+            run.sums.warm(progress)

@@ -9,12 +9,12 @@ from weakref import WeakKeyDictionary
 from veilgrid.core.answers.pool import Pool
 from veilgrid.core.evaluation.releases import redraw
 from veilgrid.core.evaluation.sample import Sampler
-from veilgrid.core.evaluation.simulated_run import SimulatedRun
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.base import CreateMethod
 from veilgrid.core.methods.release import Release
 from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.dataset import Dataset
+from veilgrid.core.preview.released import Run
 from veilgrid.core.preview.run_ladder import Job, RunLadder
 from veilgrid.core.preview.simulation import Learnt, Simulation, Trial
 from veilgrid.core.preview.training import Training
@@ -27,7 +27,7 @@ class _Shared:
 
     def __init__(self, dataset: Dataset) -> None:
         self.sampler = Sampler(dataset.points, range(len(dataset.periods)))
-        self.runs: dict[str, dict[Job, SimulatedRun]] = defaultdict(dict)  # by forecaster
+        self.runs: dict[str, dict[Job, Run]] = defaultdict(dict)  # by forecaster
 
 
 _SHARED: WeakKeyDictionary[Dataset, _Shared] = WeakKeyDictionary()
@@ -57,7 +57,7 @@ class RunSimulation(Simulation):
         return RunLadder(create, self.sample, periods, self._shared.runs[self.forecaster])
 
     def follow(self, shown: Trial) -> None:
-        self.ladder.follow(shown.period, shown.protection, shown.draw)
+        super().follow(shown)
         kept = {None, self.training.paper, *list(self.ladder.finished.values())}
         for key in [key for key in list(self._answers) if key[1] not in kept]:
             self._answers.pop(key, None)  # or it would keep a whole run in memory
@@ -71,14 +71,14 @@ class RunSimulation(Simulation):
     def learnt(self, trial: Trial) -> Learnt:
         if trial.method != Veilgrid.name:
             return super().learnt(trial)
-        return self.ladder.nearest(trial.period, trial.protection, trial.draw)
+        return self.ladder.released([trial.period], trial.protection, trial.draw)
 
     def settled(self, trial: Trial) -> bool:
         own = Job(trial.protection, trial.draw, self._shared.sampler.periods)
         return trial.method != Veilgrid.name or own in self.ladder.finished
 
     def _release(self, cached: Any, trial: Trial, learnt: Learnt) -> Release:
-        if isinstance(learnt, SimulatedRun):
+        if isinstance(learnt, Run):
             return learnt.release(trial.period)
         method, sample = METHODS[trial.method], self.sample(trial.protection, trial.draw)
         prepared = (

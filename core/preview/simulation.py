@@ -2,13 +2,13 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from veilgrid.core.estimation.forecast import Forecast
 from veilgrid.core.evaluation.releases import redraw, setting_of, simulate
-from veilgrid.core.evaluation.simulated_run import SimulatedRun
 from veilgrid.core.methods import METHODS
 from veilgrid.core.methods.base import CreateMethod
 from veilgrid.core.methods.release import Release
@@ -16,7 +16,8 @@ from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.preview.dataset import Dataset
 from veilgrid.core.preview.history import LearntForecast, Standing
 from veilgrid.core.preview.ladder import Ladder
-from veilgrid.core.preview.shape_answers import Answer, answer_for
+from veilgrid.core.preview.released import Run
+from veilgrid.core.preview.shape_answers import answer_for
 from veilgrid.core.preview.training import Plan, Training
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.space.partition import Partition
@@ -40,7 +41,7 @@ class Trial(NamedTuple):
         return self.protection.epsilon
 
 
-Learnt = LearntForecast | Standing | SimulatedRun | None
+Learnt = LearntForecast | Standing | Run | None
 _Releases = Callable[[Trial, Learnt], Release]
 
 
@@ -57,10 +58,10 @@ class Simulation:
         self.dataset, self.forecaster, self.training = dataset, forecaster, training
         self._setting = setting_of(dataset.counts)
         self._create = lambda name: create(name, self._setting, {Veilgrid.name: forecaster}.get(name))
-        self._answers: dict[tuple[Trial, Learnt, LaidShape], tuple[Answer, bool]] = {}
+        self._answers: dict[tuple[Trial, Learnt, LaidShape], float] = {}
         self._prepared = lru_cache(3 * len(METHODS))(self._prepare)
         # Two caches, so that the many draws of an analysis never push out the releases on show.
-        self._recent: _Releases = lru_cache(2 * len(METHODS))(lambda *key: self._release(self._recent, *key))
+        self.recent: _Releases = lru_cache(2 * len(METHODS))(lambda *key: self._release(self.recent, *key))
         self._passing: _Releases = lru_cache(len(METHODS))(lambda *key: self._release(self._passing, *key))
 
     @cached_property
@@ -73,7 +74,7 @@ class Simulation:
 
     def follow(self, shown: Trial) -> None:
         """Says what is on show, and so what to work out next."""
-        self.ladder.follow(shown.period, shown.protection)
+        self.ladder.follow(shown.period, shown.protection, shown.draw)
 
     def draws(self, shown: Trial, method: str, epsilon: float, count: int) -> range:
         """The draws to judge a method by, if `count` are wanted."""
@@ -99,26 +100,37 @@ class Simulation:
         )
 
     def release(self, trial: Trial) -> Release:
-        return self._recent(trial, self.learnt(trial))
+        return self.recent(trial, self.learnt(trial))
+
+    def releases(self, trial: Trial, periods: list[int]) -> Iterator[tuple[int, Release]]:
+        """The trial's in each of some periods, which ascend. It ends at one whose history is not its own."""
+        method = METHODS[trial.method]
+        if method.learns and not method.default_forecaster:
+            # One run from the start, since a warm-up for each period would take many times as long.
+            run = range(max(periods, default=-1) + 1)
+            released = simulate(
+                self._create(method.name), self.dataset.counts, trial.protection, run, trial.draw
+            )
+            return filter(lambda pair: pair[0] in periods, enumerate(released))
+        trials = takewhile(self.settled, (trial._replace(period=period) for period in periods))
+        return ((one.period, self._passing(one, self.learnt(one))) for one in trials)
 
     def predicted(self, trial: Trial) -> tuple[Partition, Forecast]:
         """Veilgrid's partition before any look at the data, and the forecast that it comes from."""
         forecast = self._prepared(Veilgrid.name, trial.period, trial.protection, self.learnt(trial))
         return Veilgrid(self._setting).planned(forecast, trial.protection), forecast
 
-    def answer(self, trial: Trial, place: LaidShape) -> Answer:
-        learnt, answer = self.learnt(trial), self.known(trial, place, interval=True)
-        if answer is None:
-            answer = answer_for(place, self._recent(trial, learnt))
-            self._answers[trial, learnt, place] = answer, True
+    def answer(self, trial: Trial, place: LaidShape) -> float:
+        key = trial, self.learnt(trial), place
+        if (answer := self._answers.get(key)) is None:
+            answer = self._answers[key] = answer_for(place, self.recent(*key[:2]))
         return answer
 
-    def known(self, trial: Trial, place: LaidShape, *, interval: bool = False) -> Answer | None:
-        """A trial's answer, if `answer` or `work_out` has reached it. Only some come with their interval."""
-        answer, complete = self._answers.get((trial, self.learnt(trial), place), (None, False))
-        return answer if complete or not interval else None
+    def known(self, trial: Trial, place: LaidShape) -> float | None:
+        """A trial's answer, if `answer` or `work_out` has reached it."""
+        return self._answers.get((trial, self.learnt(trial), place))
 
-    def work_out(self, trials: list[Trial], place: LaidShape, task: Task[Any], *, intervals: bool) -> None:
+    def work_out(self, trials: list[Trial], place: LaidShape, task: Task[Any]) -> None:
         """Answers each trial once it is settled, which the ladder must be working towards."""
         if len(self._answers) > _MOST_ANSWERS:
             self._answers.clear()
@@ -134,10 +146,9 @@ class Simulation:
                     if not self.settled(trial):
                         later.append(trial)
                         continue
-                    if not self.known(trial, place, interval=intervals):
+                    if self.known(trial, place) is None:
                         learnt = self.learnt(trial)
-                        answer = answer_for(place, self._passing(trial, learnt), intervals)
-                        self._answers[trial, learnt, place] = answer, intervals
+                        self._answers[trial, learnt, place] = answer_for(place, self._passing(trial, learnt))
                     task.report((done := done + 1) / len(trials))
             if waiting := later if learning else []:
                 time.sleep(0.2)

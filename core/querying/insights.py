@@ -53,9 +53,12 @@ def series_table(
     answers: Answers, names: Sequence[str], starts: Ints, ends: Ints, timezone: str
 ) -> pd.DataFrame:
     """From answers with a row for each time. Those with no gap between them are one `stretch`."""
-    times = {"time": from_seconds(starts, timezone), "end": from_seconds(ends, timezone)}
-    stretch = np.append(0, starts[1:] != ends[:-1]).cumsum()
-    return by_name(pd.DataFrame(times | {"stretch": stretch}), names, answers._asdict())
+    return by_name(times(starts, ends, timezone), names, answers._asdict())
+
+
+def times(starts: Ints, ends: Ints, timezone: str) -> pd.DataFrame:
+    edges = {"time": from_seconds(starts, timezone), "end": from_seconds(ends, timezone)}
+    return pd.DataFrame(edges | {"stretch": np.append(0, starts[1:] != ends[:-1]).cumsum()})
 
 
 def day_groups(
@@ -81,8 +84,12 @@ def typical_day(
 ) -> pd.DataFrame:
     """The mean count of a period at each time of day, with that mean's interval. Longer periods have none."""
     rows, groups = day_groups(chosen, starts, period_hours)
-    summed = answering(sums.grouped(places, groups))._asdict()
-    return by_name(rows, names, {name: part / rows[["periods"]].to_numpy() for name, part in summed.items()})
+    return means(rows, names, answering(sums.grouped(places, groups))._asdict())
+
+
+def means(rows: pd.DataFrame, names: Sequence[str], sums: dict[str, Floats]) -> pd.DataFrame:
+    """As `by_name`, with each sum shared among its row's `periods`."""
+    return by_name(rows, names, {name: part / rows[["periods"]].to_numpy() for name, part in sums.items()})
 
 
 def by_name(rows: pd.DataFrame, names: Sequence[str], columns: dict[str, Floats]) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from veilgrid.core.wording import counted
 
 # An open end follows a growing store, and keeps the dates of the first and last rows out of a link.
 _OPEN_ENDS = {"first": -(10**10), "last": 10**10}
+_PERIODS_AROUND = 72
 _LONGEST_WINDOW = 40  # characters
 
 
@@ -101,6 +102,11 @@ class Stretch:
     def unnarrowed(self) -> "Stretch":
         return replace(self, days="", hours="")
 
+    def joined(self, other: "Stretch | None") -> "Stretch":
+        """From the first of the two to the last."""
+        other = other or self
+        return replace(self, first=min(self.first, other.first), stop=max(self.stop, other.stop))
+
     @property
     def when(self) -> dict[str, Any]:
         """As the options of a query or an export."""
@@ -137,6 +143,18 @@ class Stretch:
     def _in_window(self, starts: Ints, ends: Ints) -> Ints:
         table = self.timetable
         return np.flatnonzero(in_window(starts, ends, table.timezone, table.length, self.days, self.hours))
+
+
+class Times(NamedTuple):
+    """What is `shown`, and the stretch `before` it to compare with.
+
+    A `refusal` says why nothing can be shown, and `no_change` why nothing can be compared.
+    """
+
+    shown: Stretch
+    before: Stretch | None = None
+    refusal: str = ""
+    no_change: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +201,30 @@ class Timetable:
     def period(self, index: int) -> Stretch:
         return Stretch(self, index, index + 1)
 
+    def around(self, index: int) -> Stretch:
+        near = periods_around(index, len(self))
+        return Stretch(self, near.start, near.stop)
+
+    def fitting(self, brush: Brush | None) -> Brush | None:
+        """None, if it misses every period or there is only one."""
+        return brush if brush and len(self) > 1 and self.brushed(brush) else None
+
+    def times(self, index: int, brush: Brush | None) -> Times:
+        """With no brush, the period at `index` is shown."""
+        if not (brush and (shown := self.brushed(brush))):
+            return Times(self.period(index))
+        try:
+            if not len(shown.periods):
+                raise VeilgridError("No period of this range is on those days and hours.")
+        except VeilgridError as error:
+            return Times(shown.unnarrowed, refusal=str(error))
+        before = self.compared(brush)
+        if before and before.first < shown.stop and shown.first < before.stop:
+            return Times(shown, no_change="The two ranges overlap, so they cannot be compared.")
+        if before and not len(before.periods):
+            return Times(shown, no_change="No period of the earlier range is on those days and hours.")
+        return Times(shown, before)
+
     def brushed(self, brush: Brush) -> Stretch | None:
         """The periods that it touches, if there are any. Its days and hours may still leave none."""
         first, stop = self.ends.searchsorted(brush.start, "right"), self.starts.searchsorted(brush.end)
@@ -192,3 +234,8 @@ class Timetable:
         if not brush or brush.before is None or brush.before_end is None:
             return None
         return self.brushed(replace(brush, start=brush.before, end=brush.before_end))
+
+
+def periods_around(index: int, count: int) -> range:
+    """Those that a close-up of a series shows: mostly those before `index`."""
+    return range(count)[: max(index + _PERIODS_AROUND // 3, _PERIODS_AROUND)][-_PERIODS_AROUND:]

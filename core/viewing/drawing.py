@@ -4,7 +4,7 @@ import json
 import math
 from collections import deque
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count
 
@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from veilgrid.core.answers.places import Boxes
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.space.grid import Grid
-from veilgrid.core.viewing.laid_shape import LaidShape, is_rectangle
+from veilgrid.core.viewing.laid_shape import is_rectangle
 
 MAX_SHAPES = 500
 MAX_CORNERS = 200  # of a shape that is drawn or edited by hand
@@ -38,13 +38,6 @@ class Shape:
     district: bool = False
     fixed: bool = False
     found: str = ""
-    _place: LaidShape | None = field(default=None, repr=False)
-
-    def place(self, grid: Grid) -> LaidShape:
-        """The same object for as long as the grid is, since answers are remembered by it."""
-        if self._place is None or self._place.grid != grid:
-            self._place = LaidShape(grid, self.geometry, district=self.district)
-        return self._place
 
     @cached_property
     def is_rectangle(self) -> bool:
@@ -134,7 +127,7 @@ class Drawing:
     def move(self, shape_id: str, geometry: shapely.Geometry) -> None:
         if self._editable(shape_id):
             self._checkpoint()
-            self._put(replace(self.by_id[shape_id], geometry=geometry, _place=None))
+            self._put(replace(self.by_id[shape_id], geometry=geometry))
 
     def rename(self, shape_id: str, name: str) -> None:
         if self._editable(shape_id) and name.strip():

@@ -1,4 +1,4 @@
-"""A store's releases as maps. It never sees raw data."""
+"""A store's releases, read for the viewer. It never sees raw data."""
 
 import logging
 import time
@@ -15,13 +15,11 @@ from veilgrid.core.store.published import MODEL_ASSISTED, PublishedPeriod
 from veilgrid.core.store.store import Store
 from veilgrid.core.store.stored_sums import StoredSums
 from veilgrid.core.viewing.task import Task
-from veilgrid.core.viewing.views import Panel, Scale
-from veilgrid.core.wording import counted
+from veilgrid.core.viewing.views import Scale
 
 ESTIMATE, NOISY = "estimate", "noisy"
 _RECENT_PERIODS = 24
 _STEPS, _WAIT_SECONDS = 200, 0.5
-_PERIODS_AROUND = 72
 
 
 @contextmanager
@@ -35,10 +33,7 @@ def discreetly() -> Iterator[None]:
 
 
 class Releases:
-    """The periods that a store held when this was made. `summing` fills in `volume`, latest first.
-
-    `after_gap` marks the periods that do not begin where the one before them ends.
-    """
+    """The periods that a store held when this was made. `summing` fills in `volume`, latest first."""
 
     def __init__(self, store: Store) -> None:
         # All three are read again if a run commits meanwhile, or they would number the periods differently.
@@ -49,7 +44,6 @@ class Releases:
                 break
         self.protection = store.parameters.protection
         self.starts = pd.DatetimeIndex(self.periods.start)
-        self.after_gap = (self.periods.start > self.periods.end.shift()).to_numpy()
         self.volume = np.zeros(len(self.starts))
         self.period = lru_cache(16)(self.read)
         every = np.arange(len(self.starts))
@@ -76,36 +70,6 @@ class Releases:
     def sums(self, key: str) -> StoredSums:
         return self._sums[key]
 
-    def panel(self, key: str, index: int) -> Panel:
-        period = self.period(index, key)
-        if key == ESTIMATE:
-            view = self.scale.cells(period.density, "Estimate")
-            how = "Noisy counts, combined with a forecast from earlier releases."
-        else:
-            view = self.scale.regions(period.partition, period.measured.noisy, "Noisy count", {})
-            how = f"{counted(len(period.partition), 'region')}, each counted with noise."
-        facts = self.meaning(key, index)
-        return Panel(key, view, f"{how} {facts['Counts']} {facts['Privacy']}", period.basis.capitalize())
-
-    def meaning(self, key: str, index: int) -> dict[str, str]:
-        """What a period's numbers are, in sentences by heading."""
-        period, row = self.period(index, key), self.periods.iloc[index]
-        counts = f"The numbers are of {self.protection.counted_rows}."
-        if period.sites:
-            counts += " A zone or station counts wholly at one point."
-        if row.outage:
-            counts += " Rows were missing in this period."
-        privacy = f"{self.protection.promise}."
-        if row.releases > 1:
-            total = self.protection.charge(row.releases)
-            privacy += f" This period was released {row.releases} times, for ε = {total:g} in all."
-        return {
-            "Counts": counts,
-            "Period": f"{row.start:%Y-%m-%d %H:%M} to {row.end:%Y-%m-%d %H:%M} ({self.store.timezone})",
-            "Privacy": privacy,
-            "Basis": f"{period.basis.capitalize()}.",
-        }
-
     @discreetly()
     def read(self, index: int, key: str) -> PublishedPeriod:
         """One period a read, so that a long store is never kept from its writer."""
@@ -114,8 +78,3 @@ class Releases:
     @discreetly()
     def _sum(self, chosen: Ints) -> None:
         self.volume[chosen] = self.sums(ESTIMATE).totals(chosen).clip(0)
-
-
-def periods_around(index: int, count: int) -> range:
-    """The stretch of periods that a chart over time shows: mostly those before `index`."""
-    return range(count)[: max(index + _PERIODS_AROUND // 3, _PERIODS_AROUND)][-_PERIODS_AROUND:]

@@ -30,15 +30,20 @@ class _Stopped(BaseException):
 
 
 class Task(Generic[Result]):
-    """Runs `work(task)`, which calls `report` between steps. A failure is kept in `error`."""
+    """Runs `work(task)`, which calls `report` between steps. A failure is kept in `error`.
 
-    def __init__(self, work: Callable[["Task[Any]"], Result]) -> None:
+    For the seconds of a `head_start` it gives way to nothing, and the caller waits for it.
+    """
+
+    def __init__(self, work: Callable[["Task[Any]"], Result], head_start: float = 0) -> None:
+        self._urgent_until = time.monotonic() + head_start
         self.fraction, self.stage = 0.0, ""
         self.result: Result | None = None
         self.error: Exception | None = None
         self.stopped = False
         self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
         self._thread.start()
+        self.wait(head_start)
 
     @property
     def running(self) -> bool:
@@ -47,7 +52,9 @@ class Task(Generic[Result]):
     def report(self, fraction: float) -> None:
         self.fraction = min(fraction, 1.0)
         deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-        while not self.stopped and time.monotonic() < min(deadline, max([0, *_quiet_until.values()])):
+        while not self.stopped and self._urgent_until < time.monotonic() < min(
+            deadline, max([0, *_quiet_until.values()])
+        ):
             time.sleep(0.02)
         if self.stopped:
             raise _Stopped

@@ -1,68 +1,134 @@
-"""One visitor's questions about a store's releases, and all that answering them keeps in memory."""
+"""One user's questions about the shapes on a map, and all that answering them keeps in memory."""
 
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
-import pandas as pd
-
-from veilgrid.core.answers.moments import Answers
-from veilgrid.core.store.published import PublishedPeriod, meaning
+from veilgrid.core.answers.places import Boxes, Places, Polygons
+from veilgrid.core.arrays import Bools
+from veilgrid.core.progress import Progress, no_progress
+from veilgrid.core.space.grid import Grid
 from veilgrid.core.viewing.drawing import Shape
+from veilgrid.core.viewing.inquiry import Inquiry, Source
 from veilgrid.core.viewing.laid_shape import LaidShape
-from veilgrid.core.viewing.releases import Releases, periods_around
-from veilgrid.core.viewing.task import Task
+from veilgrid.core.viewing.task import Result, Task
 
 MAX_VISITOR_SHAPES = 20
+MAX_CHARTED = 6  # shapes on one chart
+_HEAD_START_SECONDS = 0.8  # work that is done by then is shown with no sign of waiting
+
+
+class Layout:
+    """Shapes laid on a grid, of which the `most` recent are kept. Districts are asked about together."""
+
+    def __init__(self, grid: Grid, support: Bools | None, most: int) -> None:
+        self._grid = grid
+        self._one = lru_cache(most)(partial(LaidShape, grid, support=support))
+        self._districts = lru_cache(1)(partial(Polygons.of, grid, support=support))
+
+    def one(self, shape: Shape) -> LaidShape:
+        return self._one(shape.geometry, district=shape.district)
+
+    def batches(self, shapes: Sequence[Shape]) -> list[Places]:
+        """Of shapes that are all of one `_kind`."""
+        if len(shapes) > MAX_CHARTED and shapes[0].district:
+            return [self._districts(tuple(shape.geometry for shape in shapes))]
+        if _kind(shapes[0]) == "rectangle":
+            return [Boxes.of(self._grid, [shape.geometry.bounds for shape in shapes])]
+        return [self.one(shape).laid for shape in shapes]
+
+
+def _kind(shape: Shape) -> str:
+    return "district" if shape.district else "rectangle" if shape.is_rectangle else "polygon"
+
+
+class _Job(NamedTuple):
+    key: Hashable
+    task: Task[Any]
 
 
 class Visit:
-    """The shapes themselves hold only their corners, so dropping this frees the rest."""
+    """It runs one task for each part of the page. `shared` lays the fixed shapes, once for all visitors.
 
-    def __init__(self, releases: Releases) -> None:
-        self._releases, store = releases, releases.store
-        self._laid = lru_cache(MAX_VISITOR_SHAPES)(partial(LaidShape, store.grid, support=store.support))
-        self._series: tuple[object, Task[pd.DataFrame]] | None = None
+    The shapes themselves hold only their corners, so dropping this frees the rest.
+    Work is done inside `guard`.
+    """
 
-    def answers(self, shapes: list[Shape], key: str, index: int) -> pd.DataFrame:
-        """A row for each shape, which says what its numbers are. They are blank outside the area."""
-        releases = self._releases
-        period, places = releases.period(index, key), [self._laid(shape.geometry) for shape in shapes]
-        table = pd.DataFrame([_answer(period, place) for place in places], columns=Answers._fields)
-        table.insert(0, "name", [shape.name for shape in shapes])
-        return table.assign(
-            note=[
-                "at no zone or station" if blank and not place.outside else place.note
-                for place, blank in zip(places, table.estimate.isna(), strict=True)
-            ],
-            period=releases.periods.start[index].isoformat(),
-            period_end=releases.periods.end[index].isoformat(),
-            outage=releases.periods.outage[index],
-            **meaning(releases.protection, period.basis),
+    def __init__(
+        self,
+        own: Layout,
+        shared: Layout | None = None,
+        guard: Callable[[], AbstractContextManager[Any]] = nullcontext,
+    ) -> None:
+        self._own, self._shared, self.guard = own, shared or own, guard
+        self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._jobs: dict[str, _Job] = {}
+        self._asked: set[str] = set()
+
+    def laid(self, shape: Shape) -> LaidShape:
+        return self._layout(shape).one(shape)
+
+    def inquiry(self, source: Source, shapes: Sequence[Shape], progress: Progress = no_progress) -> Inquiry:
+        runs = (list(run) for _, run in groupby(shapes, _kind))
+        batches = [places for run in runs for places in self._layout(run[0]).batches(run)]
+        return Inquiry(source, [shape.name for shape in shapes], [*map(self.laid, shapes)], batches, progress)
+
+    def work(
+        self, part: str, key: Hashable, work: Callable[[Task[Any]], Result], *, slow: bool = False
+    ) -> Task[Result]:
+        """The task that a part of the page shows. When `key` changes, a new one takes its place."""
+        turn = self._turns[part]
+
+        def in_turn(task: Task[Any]) -> Result:
+            # One that was stopped may be in a long step, and quick changes of mind must not pile them up.
+            while not turn.acquire(timeout=0.02):
+                task.report(0)
+            try:
+                with self.guard():
+                    return work(task)
+            finally:
+                turn.release()
+
+        self._asked.add(part)
+        job = self._jobs.get(part)
+        if not job or job.key != key or job.task.stopped:
+            self._drop(part)
+            job = self._jobs[part] = _Job(key, Task(in_turn, 0 if slow else _HEAD_START_SECONDS))
+        return job.task
+
+    def ask(
+        self,
+        part: str,
+        source: Source,
+        shapes: Sequence[Shape],
+        question: Callable[..., Result],
+        *about: Hashable,
+    ) -> Task[Result]:
+        """`question` is a method of `Inquiry`, and `about` are its arguments."""
+        shapes = tuple(shapes)
+        return self.work(
+            part,
+            (source, shapes, question, about),
+            lambda task: question(self.inquiry(source, shapes, task.report_stage), *about),
         )
 
-    def series(self, shape: Shape, key: str, index: int) -> Task[pd.DataFrame]:
-        """A shape's answers in the periods around `index`. Each unbroken run of periods is one `stretch`."""
-        asked = self._laid(shape.geometry), key, periods_around(index, len(self._releases.starts))
-        if not self._series or self._series[0] != asked:
-            self.stop()
-            self._series = asked, Task(partial(_over_time, self._releases, *asked))
-        return self._series[1]
+    def sweep(self) -> None:
+        """Drops the tasks that the page has not asked for since the last sweep."""
+        asked, self._asked = self._asked, set()
+        for part in self._jobs.keys() - asked:
+            self._drop(part)
 
     def stop(self) -> None:
-        if self._series:
-            self._series[1].stop()
+        self._asked = set()
+        self.sweep()
 
+    def _drop(self, part: str) -> None:
+        if job := self._jobs.pop(part, None):
+            job.task.stop()
 
-def _answer(period: PublishedPeriod, place: LaidShape) -> list[float]:
-    return [values[0] for values in period.answers(place.laid)]
-
-
-def _over_time(
-    releases: Releases, place: LaidShape, key: str, nearby: range, task: Task[Any]
-) -> pd.DataFrame:
-    rows = []
-    for index in nearby:
-        rows.append(_answer(releases.read(index, key), place))
-        task.report(len(rows) / len(nearby))
-    series = pd.DataFrame(rows, columns=Answers._fields)
-    return series.assign(time=releases.starts[nearby], stretch=releases.after_gap[nearby].cumsum())
+    def _layout(self, shape: Shape) -> Layout:
+        return self._shared if shape.fixed else self._own

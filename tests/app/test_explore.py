@@ -13,6 +13,7 @@ from page_support import (
     expect_figure,
     in_period_shown,
     place_of_pixel,
+    ranked,
     status_of,
 )
 from PIL import Image
@@ -53,7 +54,7 @@ def test_explore_answers_a_dragged_rectangle_at_the_epsilon_of_the_slider(app, v
     user.tab("By ε")
     expect(user.page.get_by_test_id("stVegaLiteChart")).to_contain_text("Paper")
     user.tab("Over time")
-    expect(user.page.get_by_text("90% interval, at ε = 10.")).to_be_visible()
+    expect(user.page.get_by_text("at ε = 10. Bands are 90% intervals.")).to_be_visible()
     expect(user.page.get_by_test_id("stVegaLiteChart").locator(".mark-area path")).to_be_visible()
     user.press("Previous period")
     user.settle()
@@ -68,7 +69,7 @@ def test_the_other_shapes_stay_listed_when_one_is_deleted(app, visit):
         expect(user.field("Name")).to_have_value(f"Rectangle {number}")
     user.press("Delete")
     expect(user.page.get_by_text("Click a shape")).to_be_visible()
-    expect(user.page.locator(".vg-shapes tr:has(td)")).to_have_count(1)
+    expect(ranked(user)).to_have_text(["Rectangle 1"])
 
 
 def test_the_public_map_loses_its_detail_as_epsilon_falls(app, visit):

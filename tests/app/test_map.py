@@ -71,7 +71,10 @@ def test_explore_shapes_are_typed_moved_named_and_kept_between_pages(app, visit,
     expect(shape_names(user)).to_have_text([MARKUP])
     user.press("Shapes")
     upload(user, folder / "wards.geojson")
-    expect(selected_name(user)).to_have_text("Round")
+    expect(shape_names(user)).to_have_count(3)
+    user.press("Shapes")
+    user.choose("Selected shape", "Round")
+    user.page.keyboard.press("Escape")
     for tab in ("Over time", "By ε"):
         user.tab(tab)
         expect(user.page.get_by_text("90% interval" if tab == "Over time" else "Means of")).to_be_visible()

@@ -82,7 +82,7 @@ def test_answers_and_downloads_follow_the_view_and_say_what_they_count(visit, vi
         (saved,) = pd.read_csv(user.download("Answers")).itertuples()
         assert (saved.estimate, saved.basis, saved.unit) == (answer.estimate, basis, "person")
         user.tab("Download")
-        regions = pd.read_csv(user.download("CSV"))
+        regions = pd.read_csv(user.download("Regions as CSV"))
         assert set(regions.basis) == {basis} and set(pd.to_datetime(regions.period)) == {
             pd.Timestamp(saved.period)
         }

@@ -137,7 +137,7 @@ def test_explore_shows_a_person_the_whole_run_and_never_one_at_a_larger_epsilon(
     place = LaidShape(dataset.grid, rectangle(-30.03, 44.98, -29.97, 45.02))
     analysis = Analysis(simulation, shown, place, ("veilgrid", "ag"))
     assert simulation.learnt(shown) is None
-    assert simulation.answer(shown, place).estimate == pytest.approx(analysis.truth(), rel=0.5)
+    assert simulation.answer(shown, place) == pytest.approx(analysis.truth(), rel=0.5)
     simulation.follow(shown)
     simulation.ladder.task.wait(120)
     assert simulation.settled(shown) and not simulation.ladder.task.error

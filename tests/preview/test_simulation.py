@@ -13,7 +13,7 @@ from veilgrid.core.evaluation import EPSILON_LADDER
 from veilgrid.core.evaluation.releases import redraw, simulate
 from veilgrid.core.methods import METHODS
 from veilgrid.core.preview import ladder
-from veilgrid.core.preview.analysis import DRAWS, Analysis, all_answers
+from veilgrid.core.preview.analysis import DRAWS, Analysis
 from veilgrid.core.preview.dataset import Dataset
 from veilgrid.core.preview.panels import CHOICES, panel
 from veilgrid.core.preview.shape_answers import answer_for, true_counts
@@ -77,7 +77,7 @@ def test_true_counts_come_from_the_points_and_answers_near_them(simulation, trip
     place = LaidShape(GRID, shape)
     assert true_counts(place, simulation.dataset.points, range(5, 24)).tolist() == truth[5:].tolist()
     for method in ("veilgrid", "predicted", "ug", "hb"):
-        assert simulation.answer(trial(10, method), place).estimate == pytest.approx(truth[17], rel=0.1)
+        assert simulation.answer(trial(10, method), place) == pytest.approx(truth[17], rel=0.1)
 
 
 def test_shapes_count_across_the_antimeridian():
@@ -145,33 +145,19 @@ def test_other_epsilons_keep_only_nearby_forecasts_and_learn_forgotten_ones_agai
 def test_an_analysis_tabulates_the_draws_that_it_names(simulation):
     place = LaidShape(GRID, BOX)
     analysis = Analysis(simulation, trial(), place, QUICK)
-    for work in (analysis.work_on_rows, analysis.work_on_curve, analysis.work_on_series):
+    for work in (analysis.work_on_rows, analysis.work_on_curve):
         finished(Task(work))
     rows = {row.method: row for row in analysis.rows()}
     assert tuple(rows) == QUICK
     releases = (simulation.release(trial(method="ag", draw=draw)) for draw in range(DRAWS))
-    answers = np.array([answer_for(place, release).estimate for release in releases])
+    answers = np.array([answer_for(place, release) for release in releases])
     low, high = rows["ag"].spread
     assert ((answers < low).sum(), (answers > high).sum()) == (2, 2)
-    assert rows["ag"].answer.estimate == answers[0]
+    assert rows["ag"].answer == answers[0]
     assert rows["ag"].typical_error == pytest.approx(np.abs(answers - analysis.truth()).mean())
     errors = analysis.curve().pivot(index="method", columns="epsilon", values="error")
     assert tuple(errors.columns) == EPSILON_LADDER
     assert (errors[0.01] > 3 * errors[10])[["veilgrid", "predicted", "ag", "ag-smoothed", "hb"]].all()
-    series = analysis.series()
-    assert len(series) == 24 and series.notna().all(axis=None)
-    expected = *answer_for(place, simulation.release(trial())), DAY.clock(17), analysis.truth()
-    assert tuple(series.iloc[17]) == expected
-
-
-def test_exported_answers_say_what_they_are_for_and_are_blank_outside_the_area(simulation):
-    places = [("in", LaidShape(GRID, BOX)), ("out", LaidShape(GRID, shapely.box(0, 0, 1, 1)))]
-    table = all_answers(simulation, trial(0.2), places, list(METHODS)).set_index("name")
-    assert table.loc["out", "true":"ag-smoothed"].isna().all()
-    assert table.note["out"] == "outside the area"
-    assert table.loc["in", ["true", *QUICK]].notna().all()
-    about = table.loc["in", ["data", "start", "epsilon", "history_epsilon", "model"]].tolist()
-    assert about == ["trips.csv", "2024-03-04T17:00:00+00:00", 0.2, 0.1, "tree"]
 
 
 def test_a_panel_is_marked_raw_unless_it_holds_nothing_of_the_truth(simulation):
