@@ -8,7 +8,10 @@ import pandas as pd
 OURS, MUTED = "#14aaa0", "#8a8a9a"
 POWERS = [0, *(10**power for power in range(7))]
 SHAPE_COLOURS = [OURS, "#e08a00", "#5b8def", "#d1499b", "#7a9e1e", "#9a6fd6"]
-_TICK = "utcFormat(datum.value, utchours(datum.value) || utcminutes(datum.value) ? '%a %H:%M' : '%a %-d %b')"
+_TICK = (
+    "utcFormat(datum.value, span(domain('x')) > 2e10 ? '%-d %b %Y'"  # from eight months on
+    " : utchours(datum.value) || utcminutes(datum.value) ? '%a %H:%M' : '%a %-d %b')"
+)
 _CLOCK = "%a %-d %b %Y %H:%M"
 _TRUTH = "True count"
 
