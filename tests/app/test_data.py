@@ -231,7 +231,7 @@ def test_a_filter_is_chosen_on_data_and_confirmed_on_publish(app, visit, trips, 
     for label, value in fields.items():
         user.fill(label, value)
         user.idle()
-    expect(user.page.locator(".vg-facts", has_text="Charge")).to_contain_text(f"kind is “{MARKUP}”")
+    expect(user.page.locator(".vg-facts", has_text="Promise")).to_contain_text(f"kind is “{MARKUP}”")
     user.page.get_by_text("These choices may be public").click()
     user.idle()
     expect(user.page.get_by_role("button", name="Publish 24 periods")).to_be_disabled()
