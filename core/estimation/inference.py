@@ -84,9 +84,7 @@ class Posterior:
 
     def belief(self) -> Belief:
         """Carries each region's count on down by the forecast, to say where inside it the points lie."""
-        tree = Tree(
-            np.unique(np.concatenate([self.tree.splits, self.forecast.splits, self._crowded_splits()]))
-        )
+        tree = Tree(quadtree.distinct(self.tree.splits, self.forecast.splits, self._crowded_splits()))
         shares, looseness = self.forecast.splitting(tree.splits)
         measured = tree.find(self.tree.nodes)
         mean, variance, unforeseen = np.zeros((3, len(tree.nodes)))

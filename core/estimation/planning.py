@@ -46,7 +46,7 @@ def surveyed_regions(forecast: Forecast, scale: float, sampled: bool) -> Ints:
 
 
 def _leaves(forecast: Forecast, wanted: Bools) -> Ints:
-    chosen = Tree(np.union1d(forecast.splits[wanted], quadtree.ancestors(forecast.splits[wanted])))
+    chosen = Tree(quadtree.distinct(forecast.splits[wanted], quadtree.ancestors(forecast.splits[wanted])))
     return chosen.nodes[chosen.leaf]
 
 

@@ -47,13 +47,18 @@ class Veilgrid(Method):
         return Partition.from_nodes(self._regions(forecast, protection), self.setting.side)
 
     def release(self, prepared: Forecast, curator: Curator) -> Release:
-        regions = self._regions(prepared, curator.protection)
-        measurements = self._lookout(prepared, regions, curator.protection.scale).measure(curator)
+        measurements = self._measure(prepared, curator)
         posterior = Posterior(prepared, measurements, self.support)
         partition = Partition.from_nodes(measurements.nodes[measurements.final], self.setting.side)
         noisy = measurements.noisy[measurements.final]
         release = Release(partition, noisy, None, posterior.belief(), measurements, posterior.evidence())
         return self.with_answers(prepared, release)
+
+    def advance(self, when: datetime, curator: Curator) -> None:
+        assert self.forecaster
+        forecast = self.prepare(when)
+        posterior = Posterior(forecast, self._measure(forecast, curator), self.support)
+        self.forecaster.learn(when, posterior.evidence())
 
     @property
     def takes_surveys(self) -> bool:
@@ -83,6 +88,10 @@ class Veilgrid(Method):
         assert self.forecaster
         posterior = Posterior(self.prepare(when), measurements, self.support)
         self.forecaster.learn(when, posterior.evidence())
+
+    def _measure(self, forecast: Forecast, curator: Curator) -> Measurements:
+        regions = self._regions(forecast, curator.protection)
+        return self._lookout(forecast, regions, curator.protection.scale).measure(curator)
 
     def _lookout(self, forecast: Forecast, regions: Ints, scale: float) -> planning.Lookout:
         if self._sites:

@@ -13,9 +13,11 @@ from veilgrid.cli import main
 from veilgrid.core import evaluation
 from veilgrid.core.demo import demo_city
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.estimation.forecast import Setting
 from veilgrid.core.evaluation import Protocol
 from veilgrid.core.evaluation.charts import report
 from veilgrid.core.evaluation.protocol import QuerySet
+from veilgrid.core.evaluation.releases import histories, simulate
 from veilgrid.core.evaluation.truth import count_in_boxes
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading import open_source
@@ -86,6 +88,14 @@ def test_sharing_a_history_with_other_entrants_changes_no_result(points, name):
     together = compare(points, everyone, [LOW, ONE], forecasters=quick)
     alone = compare(points, [name], [ONE], forecasters=quick)
     assert together.query("method == @name and epsilon == 1").error.tolist() == alone.error.tolist()
+
+
+@pytest.mark.parametrize("name", ["veilgrid", "paper"])
+def test_skipping_the_answers_of_unscored_periods_changes_no_history(points, name):
+    counts, methods = points.counts(), [create_method(name, Setting(32), "seasonal") for _ in range(2)]
+    *_, whole = simulate(methods[0], counts, ONE, range(6))
+    *_, quick = histories(methods[1], counts, ONE, range(6), [5])
+    assert np.array_equal(quick.density(), whole.prepared.density())
 
 
 def test_rows_lost_to_a_cap_count_as_error(points):
