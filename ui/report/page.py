@@ -9,6 +9,7 @@ import jinja2
 import pandas as pd
 import shapely
 
+from veilgrid.core.demo import DEMO_BOUNDS
 from veilgrid.core.querying.statement import statement_sections
 from veilgrid.core.querying.summed import Summed
 from veilgrid.core.store.published import MODEL_ASSISTED
@@ -39,6 +40,7 @@ def report_html(summed: Summed, districts: Named = (), title: str | None = None)
         about=summed.meaning,
         assisted=summed.sums.basis == MODEL_ASSISTED,
         sited=store.latest_sites() is not None,
+        synthetic=store.grid.bounds == DEMO_BOUNDS,
         partial_days=findings.days[1],
         total=findings.total(),
         busiest={name: table.iloc[table.estimate.argmax()] for name, table in series.items()},
