@@ -14,7 +14,8 @@ from veilgrid.core.methods.release import Release
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading.counts import Counts
 
-_FORECAST_ON_THE_WAY = 48  # periods before the one asked for, so that a step back need not read all again
+_FORECAST_ON_THE_WAY = 24  # periods before the one asked for, so that a step back need not read again
+_BOOKMARKS, _BOOKMARKS_APART = 4, 96  # at most, and at least: each is a state of tens of megabytes
 
 
 class PackedForecast:
@@ -60,9 +61,10 @@ class Standing:
         forecasts: Sequence[PackedForecast] = (),
         state: dict[str, Array] | None = None,
     ) -> None:
-        self._create, self._counts, self._state = create, counts, state
+        self._create, self._counts = create, counts
         self.about, self.forecasts = about, tuple(forecasts)
         self._made = dict(enumerate(forecasts))
+        self._states = {self.trained: state}  # by the period that each is ready for
         self._reader: Method | None = None
         self._read = 0  # the reader's next period
         self._lock = threading.Lock()
@@ -74,10 +76,7 @@ class Standing:
 
     def resume(self) -> Method:
         """A copy, ready for the first period that it has not learnt."""
-        method = self._create()
-        if method.forecaster and self._state:
-            method.forecaster.restore(self._state)
-        return method
+        return self._at(self.trained)
 
     def exact_forecast(self, period: int) -> Forecast:
         """For a method that learns exact counts. Past its training, it reads them and keeps its weights."""
@@ -87,13 +86,23 @@ class Standing:
                     self._read_up_to(period)
         return self._made[period].unpack()
 
+    def _at(self, period: int) -> Method:
+        method = self._create()
+        if method.forecaster and (state := self._states[period]):
+            method.forecaster.restore(state)
+        return method
+
     def _read_up_to(self, last: int) -> None:
         reader, self._reader = self._reader, None  # one that fails half way is not used again
-        if reader is None or self._read > last:
-            reader, self._read = self.resume(), self.trained
+        bookmark = max(period for period in self._states if period <= last)
+        if reader is None or not bookmark <= self._read <= last:
+            reader, self._read = self._at(bookmark), bookmark
         assert reader.learns_exact_counts and reader.forecaster
         reader.forecaster.frozen = True
+        apart = max(len(self._counts) // (_BOOKMARKS + 1) + 1, _BOOKMARKS_APART)
         for period in range(self._read, last + 1):
+            if period % apart == 0 and period not in self._states:
+                self._states[period] = reader.forecaster.state()
             when = self._counts.periods.clock(period)
             if last - period <= _FORECAST_ON_THE_WAY and period not in self._made:
                 self._made[period] = PackedForecast(reader.prepare(when))

@@ -93,6 +93,7 @@ def test_no_forecast_rests_on_its_own_period_or_a_later_one(dataset, trips, trai
 
 def test_a_forecast_is_the_same_in_whatever_order_periods_are_asked_for(dataset, monkeypatch):
     monkeypatch.setattr("veilgrid.core.preview.history._FORECAST_ON_THE_WAY", 1)
+    monkeypatch.setattr("veilgrid.core.preview.history._BOOKMARKS_APART", 7)
     forwards, backwards = (previews.training(dataset).paper for _ in range(2))
     assert np.array_equal(forecasts(forwards, [3, 9, 15]), forecasts(backwards, [15, 9, 3])[::-1])
 
