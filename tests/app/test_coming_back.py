@@ -137,6 +137,8 @@ def test_an_upload_and_what_was_learnt_outlive_a_reload_and_a_project_reopens_th
     upload(user, rows)
     expect(user.map).to_contain_text("mine.csv")
     user.choose("Longitude or x", "other_lon")
+    expect(user.page.get_by_role("alert")).to_contain_text("Give both")
+    user.choose("Latitude or y", "lat")
     expect(user.field("West")).to_have_value(re.compile(r"^11\.9"))
     user.fill("West", 11.9)  # the other edges are still those suggested
     user.settle()
@@ -154,6 +156,7 @@ def test_an_upload_and_what_was_learnt_outlive_a_reload_and_a_project_reopens_th
     expect(user.page.get_by_text("The forecast learnt from")).to_be_visible()
     assert user.page.evaluate("relearnt") is False
 
+    user.go("Data")
     project = tmp_path / "mine.vgproject"
     project.write_bytes(user.download("Save project").read_bytes())
     assert json.loads(project.read_text())["public"]["area"] is None
