@@ -159,7 +159,7 @@ class Bench:
 
     def rest(self):
         self.visitor.settle()
-        unfinished = self.page.get_by_text("Until then").or_(self.page.get_by_text("Pending"))
+        unfinished = self.page.get_by_text("Until then").or_(self.page.get_by_text("Pending:"))
         expect(unfinished).to_have_count(0, timeout=LEARNING_MS)
         self.visitor.settle()
 

@@ -46,8 +46,7 @@ def page() -> None:
         store.identity.id,
         lambda: MapState([first], shapes=Drawing(MAX_VISITOR_SHAPES, GIVEN_DISTRICTS)),
     )
-    index = public_view(state, releases.starts, releases.busiest_recent, list(views))
-    state.brush = timetable.fitting(state.brush)
+    index = public_view(state, timetable, releases.busiest_recent, list(views))
     times, key = (
         timetable.times(index, state.brush),
         state.views[0] if state.views[0] in releases.views else first,

@@ -4,10 +4,10 @@ import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-import pandas as pd
 import streamlit as st
 
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.viewing.brush import Timetable
 from veilgrid.ui.link import Link, Query
 from veilgrid.ui.map import MapState
 from veilgrid.ui.server import asset_url
@@ -96,12 +96,12 @@ def link_of(state: MapState) -> Link:
     return link.with_shapes(state.shapes.drawn, state.shapes.selected)
 
 
-def public_view(state: MapState, starts: pd.DatetimeIndex, opening: int, layers: Sequence[str]) -> int:
+def public_view(state: MapState, timetable: Timetable, opening: int, layers: Sequence[str]) -> int:
     """Keeps the viewer's `state` in the address, and gives the period to show. It opens on the first layer.
 
     The address stays bare until the visitor changes something, so that a bookmark opens on recent periods.
     """
-    address, first = current_address(), [layers[0]]
+    address, first, starts = current_address(), [layers[0]], timetable.clock
     usual = Link(layers=(*first,), period=st.session_state.setdefault("opening period", starts[opening]))
 
     def arrive(query: Query) -> None:
@@ -115,8 +115,8 @@ def public_view(state: MapState, starts: pd.DatetimeIndex, opening: int, layers:
             address.notice = DAMAGED
 
     address.receive(arrive)
-    state.follow(starts, opening)
-    state.start = state.start or usual.period
+    state.follow(starts, opening)  # which drops a period that the store lacks
+    state.start, state.brush = state.start or usual.period, timetable.fitting(state.brush)
     view = link_of(state)
     address.report(view)
     address.write("before", Link() if view == usual else view, shared=usual.query() * (view == usual))

@@ -169,7 +169,7 @@ def _numbers(view: View, row: int) -> dict[str, Array]:
 
 def _describe_shape(shape: Shape) -> dict[str, Any]:
     traits = {"id": shape.id, "name": shape.name, "movable": shape.movable, "rectangle": shape.is_rectangle}
-    return traits if shape.district else traits | {"rings": shape.rings}
+    return traits | {"district": True} if shape.district else traits | {"rings": shape.rings}
 
 
 def _outlines_name(districts: list[Shape]) -> str:

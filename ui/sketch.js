@@ -176,17 +176,18 @@ export class Sketch {
   }
 
   render() {
+    const districts = this.shapes.filter(({ district }) => district).length;
     for (const pane of this.map.panes.filter(({ viewport }) => viewport)) {
       const project = (ring) => ring.map((point) => pane.viewport.project(point).slice(0, 2));
       const path = (rings, properties) => element("path", { d: pane.outline(rings), ...properties });
       const dots = (ring, properties) => project(ring).map(([cx, cy], corner) => element("circle", { cx, cy, r: 4, ...properties(corner) }));
-      const group = ({ id, name, rings }) => {
-        const named = id === this.selected || this.shapes.length <= MOST_NAMED;
+      const group = ({ id, name, rings, district }) => {
+        const named = id === this.selected || (district ? districts : this.shapes.length - districts) <= MOST_NAMED;
         const [x, y] = named ? project(rings[0]).reduce((top, point) => (point[1] + point[0] / 100 < top[1] + top[0] / 100 ? point : top)) : [];
         return element(
           "g", { class: id === this.selected ? "vg-chosen" : "" },
           named ? path(rings, { class: "vg-halo" }) : "",
-          path(rings, { "data-shape": id, class: pane.fills.has(id) ? "vg-filled" : "" }),
+          path(rings, { "data-shape": id, class: district || pane.fills.has(id) ? "vg-district" : "" }),
           named ? element("text", { x, y: y - 8 }, name) : "",
         );
       };

@@ -7,6 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 from browsing import TOKEN, expect, serve
 from gestures import Mouse, camera, selected_box, selected_name, shape_names
 from page_support import MARKUP, figures, upload
+from store_support import publish
 
 
 def query_of(user):
@@ -170,3 +171,25 @@ def test_an_upload_and_what_was_learnt_outlive_a_reload_and_a_project_reopens_th
         expect(again.field("West")).to_have_value("11.9")
         again.go("Publish")
         expect(again.field("West")).to_have_value("")
+
+
+def test_the_viewer_restores_a_range_and_refuses_a_link_that_is_not_for_it(visit, tmp_path):
+    publish(path := tmp_path / "public.veilgrid")
+    with serve(path) as url:
+        user = visit(url, token=None)
+        when = user.page.locator(".vg-when")
+        user.settle()
+        opening = when.inner_text()
+        user.press("Sum a range")
+        expect_in_address(user, "start=first&end=last")
+        user.page.get_by_label("From the hour").select_option(label="02:00")
+        expect_in_address(user, "hours=")
+        user.page.reload()
+        expect(when).to_have_text("Sum of 4 periods")
+        user.page.go_back()
+        expect(when).to_have_text("Sum of 6 periods")
+        for query, told in ("start=5&end=6", "does not fit"), ("layers=truth", "damaged"):
+            user.page.goto(f"{url}?{query}")
+            expect(notice(user)).to_contain_text(told)
+            expect(when).to_have_text(opening)
+            expect(user.page).to_have_url(f"{url}/")

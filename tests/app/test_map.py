@@ -93,7 +93,8 @@ def test_refusals_are_in_plain_sight_and_a_download_of_shapes_can_be_edited(app,
     expect(alert).to_contain_text("Are they swapped?")
     (tmp_path / "stops.geojson").write_text(json.dumps(shapely.Point(2, 48).__geo_interface__))
     user.press("Shapes")
-    assert [float(user.field(edge).input_value()) for edge in ("West", "South")] == [2.02, 47.99]
+    for edge, typed in ("West", "2.02000"), ("East", "1.98000"):
+        expect(user.field(edge)).to_have_value(typed)
     upload(user, tmp_path / "stops.geojson")
     expect(alert).to_contain_text("polygon")
     expect(user.page.get_by_text("Add this rectangle")).to_be_hidden()
