@@ -13,6 +13,7 @@ import veilgrid
 from veilgrid.core.demo import demo_city, demo_river
 from veilgrid.core.estimation import survey
 from veilgrid.core.privacy.span_curator import SpanCurator
+from veilgrid.models.memory import ShareMemory
 
 START, END = "2024-03-04", "2024-03-08"
 
@@ -32,20 +33,29 @@ def store(tmp_path_factory):
         return publish(tmp_path_factory.mktemp("survey") / "store", end=END, grid=64).store
 
 
-def test_it_and_the_hours_after_it_are_closer_than_period_by_period(tmp_path, monkeypatch):
+def test_its_sums_are_closer_than_period_by_period(tmp_path, monkeypatch):
     seed_the_noise(monkeypatch)
-    rows, last, errors = demo_city("stations", days=5), "2024-03-08T12:00", []
+    rows, errors = demo_city("stations", days=4), []
     asked = rectangles(rows)
     for name in ("surveyed", "stepped"):
+        answers = veilgrid.query(publish(tmp_path / name, rows, END, grid=256).store, asked).estimate
+        errors.append(np.abs(answers - true_counts(rows, asked, START, END)).mean())
+        monkeypatch.setattr(survey, "is_worth_taking", lambda *_: False)
+    assert errors[0] < 0.8 * errors[1]
+
+
+def test_the_hours_after_it_know_where_the_stations_are(tmp_path, monkeypatch):
+    seed_the_noise(monkeypatch)
+    rows, misplaced = demo_city("stations", days=5), []
+    for name in ("taught by it", "not taught"):
         store = publish(tmp_path / name, rows, END, grid=256).store
-        append(store.path, last, rows)
+        append(store.path, "2024-03-08T10:00", rows)
         stations = np.zeros((256, 256), bool)
         stations[tuple(np.array(store.grid.project(rows.lon, rows.lat), int)[::-1])] = True
-        misplaced = store.period("2024-03-08T08:00").density[~stations].sum()
-        answers = veilgrid.query(store, asked, end=END).estimate
-        errors.append([np.abs(answers - true_counts(rows, asked, START, END)).mean(), misplaced])
-        monkeypatch.setattr(survey, "is_worth_taking", lambda *_: False)
-    assert (np.divide(*errors) < 0.8).all()
+        morning = sum(store.period(f"2024-03-08T0{hour}:00").density for hour in range(6, 10))
+        misplaced.append(morning[~stations].sum() / morning.sum())
+        monkeypatch.setattr(ShareMemory, "add_survey", lambda *_: None)
+    assert misplaced[0] < 0.7 * misplaced[1]
 
 
 @pytest.mark.parametrize(("hours", "windows"), [(1, 24), (24, 4), (96, 1)])
