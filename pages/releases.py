@@ -122,7 +122,7 @@ def _ask(questions: Questions, meaning: dict[str, str]) -> None:
         st.markdown(_GUIDE)
     elif (answer := questions.show_selected(_figure)) is not None and not np.isnan(answer.estimate):
         facts(meaning)
-        questions.show_over_time(220)
+        questions.show_over_time(250)
     if len(shapes.by_id) > bool(shapes.selected):
         questions.show_ranking()
     with st.container(horizontal=True, vertical_alignment="center"):

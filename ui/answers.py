@@ -41,7 +41,7 @@ def show_answers(showing: Showing, questions: Questions) -> None:
         _tabs_key(showing), "Methods", "By ε", *["Over time"] * (len(showing.timetable) > 1), "All shapes"
     )
     if tab == "Over time":
-        return questions.show_over_time(270)
+        return questions.show_over_time(300)
     if tab == "All shapes":
         return show_all_shapes(showing, questions)
     if tab == "By ε" and stretch.is_sum:

@@ -72,7 +72,7 @@ def typical_day(table: pd.DataFrame) -> Any:
     base = alt.Chart(table).encode(hour, detail="stretch:N")
     about = ["day:N", alt.Tooltip("hour:Q", format=".3~f"), alt.Tooltip("periods:Q", title="mean of")]
     dash = alt.StrokeDash("day:N", title=None).scale(domain=["Weekday", "Weekend"], range=[[1, 0], [3, 2]])
-    dash = dash.legend(None) if by_day else dash.legend(orient="bottom")
+    dash = dash.legend(None) if by_day else dash.legend(orient="bottom", offset=2)
     return alt.layer(*_with_intervals(base, table, about, ",.1f", "step-after", strokeDash=dash))
 
 
@@ -132,7 +132,7 @@ def _colour(table: pd.DataFrame) -> Any:
 
     colours = _names(table)
     colour = alt.Color("name:N", title=None).scale(domain=list(colours), range=list(colours.values()))
-    return colour.legend(orient="top", columns=3, labelLimit=85, symbolOpacity=1, columnPadding=6)
+    return colour.legend(orient="top", offset=4, columns=3, labelLimit=85, symbolOpacity=1, columnPadding=6)
 
 
 def _numbers(table: pd.DataFrame, digits: str, *first: str) -> list[Any]:

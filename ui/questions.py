@@ -142,7 +142,7 @@ class Questions:
         columns["rank"] = st.column_config.NumberColumn("#", width=34, pinned=True)
         st.dataframe(
             table[[*columns, *["note"] * bool((table.note != "").any())]],
-            height=min(38 + 26 * len(table), 298),
+            height=min(34 + 26 * len(table), 294),
             hide_index=True,
             column_config=columns,
             row_height=26,
@@ -194,9 +194,9 @@ class Questions:
         if chart == "Change":
             return self.say_about(shown, before)
         most = table.periods.max()
-        what = "Each period" if most == 1 else f"A period's mean, over up to {most:,} at a time"
-        what = "A period's mean by time of day" if chart == "Typical day" else what
-        self.say_about(stretch, None, "Bands are 90% intervals.", f"{what}, in")
+        what = "Each of" if most == 1 else f"Means a period, over up to {most:,} at a time, of"
+        what = "Means a period, by time of day, of" if chart == "Typical day" else what
+        self.say_about(stretch, None, "Bands are 90% intervals.", what)
 
     def show_hot_spots_button(self) -> None:
         """They are found on released values, and replace those found before."""

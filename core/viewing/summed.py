@@ -38,9 +38,14 @@ def district_view(
     scale: Scale,
     columns: Sequence[str] = ("estimate", "low", "high"),
 ) -> View:
-    """Each shape coloured by the density of the first of a ranking's `columns`. Blank ones are left clear."""
+    """Each shape coloured by the density of the first of a ranking's `columns`. Blank ones are left clear.
+
+    Districts are far less dense than the fullest cells, so the scale's top comes down to their estimates.
+    """
     table = ranking.sort_index().dropna(subset=columns[0])
     density = (table[columns[0]] / table.km2).to_numpy()
+    fullest = (table.estimate / table.km2).to_numpy().max(initial=0) * scale.cell_km2 or scale.top
+    scale = replace(scale, top=10 ** (np.ceil(2 * np.log10(fullest)) / 2))
     numbers = {_NUMBERS[column]: table[column].to_numpy() for column in columns}
     return replace(
         scale.cells(density * scale.cell_km2, ""),
