@@ -73,7 +73,10 @@ class Questions:
         self._waiting.extend([task] if task else [])
         why = "still being worked out" if task else "waiting for its periods to be released"
         return blank_panel(
-            key, scale_for(self.times.shown, scale), f"Pending: the map of {self.times.shown} is {why}."
+            key,
+            scale_for(self.times.shown, scale),
+            f"Pending: the map of {self.times.shown} is {why}.",
+            "Pending",
         )
 
     def district_panel(
@@ -172,7 +175,9 @@ class Questions:
         series = partial(charts.count_over_time, shown=shown.times)
         offered: dict[str, tuple[Callable[..., pd.DataFrame], Callable[..., Any], Stretch]] = {
             "Whole span": (Inquiry.series, series, periods.whole),
-            "Close up": (Inquiry.series, series, ranged or periods.around(shown.first)),
+            "Close up": (Inquiry.series, charts.count_over_time, ranged)
+            if ranged
+            else (Inquiry.series, series, periods.around(shown.first)),
             "Typical day": (Inquiry.typical_day, charts.typical_day, ranged or periods.whole),
             "Change": (Inquiry.change, charts.change, shown),
         }

@@ -1,5 +1,6 @@
 """What Explore's maps show of a sum over many periods."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,8 @@ def plan_panel(showing: Showing, key: str) -> Panel:
     showing.basis(first)
     shown = panel(showing.simulation, key, showing.shown)
     when = f"Not a sum: each period has its own plan. This is the first, {first}."
-    return shown._replace(note=f"{when} {shown.note}", when=when)
+    view = replace(shown.view, legend=f"first period: {shown.view.legend}")
+    return shown._replace(view=view, note=f"{when} {shown.note}", when=when)
 
 
 def summed_panel(showing: Showing, part: str, key: str, stretch: Stretch) -> Task[Panel] | None:

@@ -28,8 +28,8 @@ def as_sum(panel: Panel, stretch: Stretch) -> Panel:
     return panel._replace(view=view, note=f"{when} {panel.note}", when=when)
 
 
-def blank_panel(key: str, scale: Scale, why: str) -> Panel:
-    return Panel(key, replace(scale.cells(np.empty(0), "Count"), boxes=np.empty((0, 4), int)), why)
+def blank_panel(key: str, scale: Scale, why: str, badge: str = "Nothing to show") -> Panel:
+    return Panel(key, replace(scale.cells(np.empty(0), "Count"), boxes=np.empty((0, 4), int)), why, badge)
 
 
 def district_view(

@@ -211,3 +211,6 @@ def test_districts_loaded_in_explore_colour_its_map(visit, app, trips, tmp_path)
     expect(ranked(user)).to_have_count(2)
     truths = dict(zip(ranked(user).all_text_contents(), ranked(user, 3).all_text_contents(), strict=True))
     assert [int(truths[name]) for name in ("West", "Round")] == [count_in(half, trips) for half in halves]
+    user.page.get_by_test_id("stDataFrame").click(position={"x": 70, "y": 45})
+    expect_figure(user, 0, max(map(int, truths.values())))
+    expect(ranked(user)).to_have_count(2)
