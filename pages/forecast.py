@@ -1,5 +1,6 @@
 """Forecast: the paper's method a step at a time, why it needs noise, and the training of its models."""
 
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -42,7 +43,9 @@ def page() -> None:
     step = show_steps(parts, place)
     if step != _MODELS:
         named = f"{model.about}. {session.choice.name}" if step in (_PREDICTION, _PARTITION, _NOISE) else ""
-        _show(session, place, step, slides[step](), named)
+        with st.spinner("Reading the earlier periods…") if named else nullcontext():
+            slide = slides[step]()
+        _show(session, place, step, slide, named)
     elif len(dataset.periods) == 1:
         say("The rows make one period, so there is nothing earlier to learn from.", "info")
     else:
