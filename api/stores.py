@@ -29,11 +29,13 @@ def regions(
     return region_table(open_store(store), When(**when), measurements_only, progress)
 
 
-def cells(store: Store | PathLike, *, measurements_only: bool = False, **when: Any) -> "GeoDataFrame":
+def cells(
+    store: Store | PathLike, *, measurements_only: bool = False, progress: Progress = no_progress, **when: Any
+) -> "GeoDataFrame":
     """The periods' sum as one layer of cells that do not overlap, with `count` and `density` per km²."""
     from veilgrid.core.querying.exports import cell_table  # geopandas is slow to import
 
-    return cell_table(Summed(open_store(store), When(**when), measurements_only=measurements_only))
+    return cell_table(Summed(open_store(store), When(**when), measurements_only, progress))
 
 
 def export(
@@ -55,7 +57,7 @@ def export(
         from veilgrid.core.querying.exports import write_cells, write_regions  # geopandas is slow to import
 
         if summed:
-            write_cells(Summed(store, When(**when), measurements_only=measurements_only), path)
+            write_cells(Summed(store, When(**when), measurements_only, progress), path)
         else:
             write_regions(store, path, When(**when), measurements_only, progress)
         return

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import veilgrid
-from veilgrid.commands.store_options import answering_options, store_argument
+from veilgrid.commands.store_options import answering_options, progress_bars, store_argument
 
 
 @click.command("report")
@@ -19,5 +19,6 @@ def command(store: str, out: str, **options: Any) -> None:
 
     It has a map, the series, the typical day, the districts' ranking, hot spots and the privacy statement.
     """
-    veilgrid.report(store, out, **options)
+    with progress_bars() as progress:
+        veilgrid.report(store, out, progress=progress, **options)
     click.echo(f"Wrote {out}.", err=True)

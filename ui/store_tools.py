@@ -1,10 +1,12 @@
 """Downloads from a store, for Publish and the viewer.
 
-A visitor's share of the server is bounded: each file is of a limited size, and one is written at a time.
+A visitor's share of the server is bounded: files are written one at a time, within limits of size and CPU.
 """
 
 import threading
+import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,6 +14,7 @@ from typing import Any
 import streamlit as st
 
 from veilgrid.api.stores import export
+from veilgrid.core.progress import Progress
 from veilgrid.core.querying.selection import When
 from veilgrid.core.querying.summed import Summed
 from veilgrid.core.store.store import Store
@@ -19,12 +22,12 @@ from veilgrid.core.viewing.drawing import Named
 from veilgrid.ui.downloads import download_button
 
 FORMATS = {".geojson": "GeoJSON", ".parquet": "GeoParquet", ".gpkg": "GeoPackage", ".csv": "CSV"}
-_PATIENCE_SECONDS = 20
+_PATIENCE_SECONDS, _CPU_SECONDS = 20, 60
 _writing = threading.Lock()
 
 
-class _Busy(Exception):
-    pass
+class _Declined(Exception):
+    """Unlike a store's errors, it may be shown to the public."""
 
 
 def export_buttons(
@@ -36,10 +39,10 @@ def export_buttons(
     """
     alone = when.get("period") is not None
 
-    def report() -> bytes:
+    def report(progress: Progress) -> bytes:
         from veilgrid.ui.report.page import report_html  # slow to import
 
-        summed = Summed(store, When() if alone else When(**when), measurements_only=measurements_only)
+        summed = Summed(store, When() if alone else When(**when), measurements_only, progress)
         return report_html(summed, districts or ()).encode()
 
     ranked = ", the districts' ranking" if districts else ""
@@ -68,24 +71,29 @@ def _row(caption: str) -> Any:
 
 
 def _export_button(store: Store, label: str, name: str, **options: Any) -> None:
-    def contents() -> bytes:
+    def contents(progress: Progress) -> bytes:
         with TemporaryDirectory() as folder:
-            export(store, path := Path(folder, name), **options)
+            export(store, path := Path(folder, name), progress=progress, **options)
             return path.read_bytes()
 
     _button(label, contents, name)
 
 
-def _button(label: str, contents: Callable[[], bytes], name: str) -> None:
+def _button(label: str, contents: Callable[[Progress], bytes], name: str) -> None:
     def in_turn() -> bytes:
         if not _writing.acquire(timeout=_PATIENCE_SECONDS):
-            raise _Busy
+            raise _Declined("The server is writing someone else's file. Try again in a moment.")
         try:
-            return contents()
+            return contents(partial(_stop_at, time.thread_time() + _CPU_SECONDS))
         finally:
             _writing.release()
 
     try:
         download_button(label, in_turn, name)
-    except _Busy:
-        st.warning("The server is writing someone else's file. Try again in a moment.")
+    except _Declined as reason:
+        st.warning(str(reason))
+
+
+def _stop_at(deadline: float, *_progress: object) -> None:
+    if time.thread_time() > deadline:
+        raise _Declined("That takes too long for this page. Choose fewer periods, or use the command line.")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from veilgrid.core.answers.places import Boxes, Places
 from veilgrid.core.arrays import Floats, Ints
+from veilgrid.core.progress import Progress
 from veilgrid.core.querying.selection import When
 from veilgrid.core.space import quadtree
 from veilgrid.core.store.published import meaning
@@ -23,9 +24,9 @@ _FEWEST_ROWS = 1  # in a cell that is split
 class Summed:
     """The released periods of `when`. `chosen` are their numbers among the `released`."""
 
-    def __init__(self, store: Store, when: When, *, measurements_only: bool = False) -> None:
+    def __init__(self, store: Store, when: When, measurements_only: bool, progress: Progress) -> None:
         starts = when.starts(store, gaps=True)
-        self.store, self.when = store, when
+        self.store, self.when, self.progress = store, when, progress
         self.sums = StoredSums(store, measurements_only=measurements_only)
         self.chosen = np.searchsorted(self.sums.starts, starts)
         released = store.periods()  # which a run may have added to since
@@ -65,7 +66,7 @@ class Summed:
 
     def answers(self, places: Places) -> pd.DataFrame:
         """What `veilgrid query` answers, beside the `count` that is expected. Only the counts add up."""
-        moments = self.sums.moments(places, self.chosen)
+        moments = self.sums.moments(places, self.chosen, self.progress)
         return pd.DataFrame({"count": moments.mean} | self.sums.answers(moments)._asdict())
 
     def cells(self) -> tuple[Ints, pd.DataFrame]:

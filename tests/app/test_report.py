@@ -105,14 +105,17 @@ def test_charts_give_intervals_and_the_page_fits_a_phone(reader, store):
         expect(reader.page.locator("#vg-tooltip-element")).to_contain_text(f"{number:,.0f}")
 
 
-def test_the_viewers_button_writes_it(visit, store):
+def test_the_viewers_report_and_layer_follow_the_brush(visit, store):
     with serve(store.path) as url:
         user = visit(url)
+        user.settle()
+        user.press("Sum a range")
+        user.settle()
+        user.press("Tue")
         user.settle()
         user.tab("Download")
         page = user.download("Report").read_text("utf-8")
         cells = gpd.read_file(user.download("GeoJSON"))
-    (answer,) = veilgrid.query(store).itertuples()
+    (answer,) = veilgrid.query(store, days="tue").itertuples()
     assert numbers(page)[0] == [answer.estimate, answer.low, answer.high] and "city.store" not in page
-    shown = veilgrid.query(store, period=cells.start[0])
-    assert cells["count"].sum() == pytest.approx(shown.estimate[0], abs=1)
+    assert cells["count"].sum() == pytest.approx(answer.estimate, abs=1) and set(cells.periods) == {8}

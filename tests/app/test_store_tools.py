@@ -11,7 +11,7 @@ def page(path):
     export_buttons(veilgrid.open_store(path), start="2024-03-04T01:00")
 
 
-def test_a_span_offers_only_bounded_files_and_one_is_written_at_a_time(tmp_path, monkeypatch):
+def test_a_span_offers_only_bounded_files_written_in_turn_and_in_limited_time(tmp_path, monkeypatch):
     publish(tmp_path / "store", end="2024-03-04T03:00")
     written = []
     monkeypatch.setattr(store_tools, "_PATIENCE_SECONDS", 0)
@@ -25,3 +25,5 @@ def test_a_span_offers_only_bounded_files_and_one_is_written_at_a_time(tmp_path,
     with store_tools._writing:
         assert "someone else's file" in app.run().warning[0].value
     assert not app.run().warning and not app.exception and not store_tools._writing.locked()
+    monkeypatch.setattr(store_tools, "_CPU_SECONDS", 0)
+    assert "takes too long" in app.run().warning[0].value and not store_tools._writing.locked()

@@ -41,13 +41,13 @@ class Findings:
         sums, chosen, timezone = self.summed.sums, self.summed.chosen, self.summed.store.timezone
         tables = {}
         if len(days := self.days[0]) >= _FEWEST_DAYS:
-            answers = sums.answers(sums.grouped(self._area, list(days.values())))
+            answers = sums.answers(sums.grouped(self._area, list(days.values()), self.summed.progress))
             starts = pd.DatetimeIndex(list(days))
             tables["day"] = insights.series_table(
                 answers, _WHOLE, to_seconds(starts), to_seconds(starts + _DAY), "UTC"
             )
         if len(chosen) > 1 and (len(chosen) <= MOST_PERIODS_CHARTED or not tables):
-            answers = sums.each(sums.series(self._area, chosen), chosen)
+            answers = sums.each(sums.series(self._area, chosen, self.summed.progress), chosen)
             tables["period"] = insights.series_table(
                 answers, _WHOLE, sums.starts[chosen], sums.ends[chosen], timezone
             )

@@ -5,6 +5,7 @@ from typing import Any
 
 from veilgrid.api.stores import open_store
 from veilgrid.core.errors import VeilgridError
+from veilgrid.core.progress import Progress, no_progress
 from veilgrid.core.querying.questions import read_questions
 from veilgrid.core.querying.selection import When
 from veilgrid.core.querying.summed import Summed
@@ -23,6 +24,7 @@ def report(
     districts: Any = None,
     title: str | None = None,
     measurements_only: bool = False,
+    progress: Progress = no_progress,
     **when: Any,
 ) -> None:
     """Writes one page that opens offline: a map, the series, the typical day, rankings and the statement.
@@ -30,7 +32,7 @@ def report(
     `districts` are polygons or stations, as `query` takes them. The periods are chosen as for `query` too.
     """
     store, path = open_store(store), check_destination(Path(out), [".html", ".htm"])
-    summed = Summed(store, When(**when), measurements_only=measurements_only)
+    summed = Summed(store, When(**when), measurements_only, progress)
     page = report_html(summed, () if districts is None else _named(store, districts), title)
     with replacing(path) as draft:
         draft.write_text(page, "utf-8", newline="\n")  # the page holds its script's digest

@@ -24,10 +24,9 @@ def scripts() -> dict[str, str]:
     import altair
     import vl_convert
 
-    sources = {
-        "deck": _deck(),
-        "vega": vl_convert.javascript_bundle(None, altair.SCHEMA_VERSION.rpartition(".")[0]),
-    }
+    version = altair.SCHEMA_VERSION.rpartition(".")[0]
+    vega = vl_convert.javascript_bundle(vl_version=version)  # type: ignore[call-arg]
+    sources = {"deck": _deck(), "vega": vega}
 
     def add(name: str) -> None:
         source = text_of(name)
