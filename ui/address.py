@@ -81,7 +81,7 @@ class Address:
         ):
             self.notice = _UNFIT
         if self.notice:
-            st.toast(self.notice, icon=":material/link_off:", duration="long")
+            st.toast(self.notice, icon=":material/link_off:", duration="infinite")
         self.restored, self.notice = None, ""
 
 
