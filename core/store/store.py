@@ -1,10 +1,11 @@
 """A store, opened for reading."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,9 @@ from veilgrid.core.store.published import MEASURED, MODEL_ASSISTED, PublishedPer
 from veilgrid.core.time.spans import Span, Time, from_seconds, gaps_between, second_of
 
 PathLike = str | os.PathLike[str]
+
+# The viewer opens its store again after each run, and the old one may linger.
+_POOLS_IN_USE: WeakValueDictionary[Hashable, Pool] = WeakValueDictionary()
 
 
 class Store:
@@ -129,7 +133,11 @@ class Store:
     def _read_pool(self, with_survey: bool, number: int, sites: bytes | None) -> Pool:
         support = Sites.from_bytes(sites, self.grid).support if sites else self.support
         with self.contents() as contents, understood("pools"):
-            return contents.pool(number).unpacked(self.grid.side, support, with_survey=with_survey)
+            packed = contents.pool(number)
+            key = self.identity.id, number, packed, sites, with_survey
+            if (pool := _POOLS_IN_USE.get(key)) is None:
+                pool = _POOLS_IN_USE[key] = packed.unpacked(self.grid.side, support, with_survey=with_survey)
+        return pool
 
     def not_released(self, start: int) -> VeilgridError:
         time = from_seconds([start], self.timezone)[0]

@@ -192,3 +192,9 @@ def test_periods_of_format_1_keep_their_intervals(copy):
     for places in places_on(store):
         expected = one_by_one(list(store.read(sums.starts)), places)
         assert sums.moments(places, np.arange(54)).variance == pytest.approx(expected.variance, rel=1e-12)
+
+
+def test_a_store_that_is_opened_again_shares_its_surveys(tmp_path):
+    first = made(tmp_path / "store", "surveyed")
+    pool = first.period("2024-03-04").pool
+    assert pool.texture and Store(first.path).period("2024-03-04").pool is pool
