@@ -38,7 +38,7 @@ def releases(store):
 
 
 def learnt(store):
-    ((state,),) = sql(store, "SELECT state FROM forecaster")
+    ((state,),) = sql(store, "SELECT state FROM forecaster ORDER BY learnt_until DESC LIMIT 1")
     return {name: array.tobytes() for name, array in unpack_state(state).items()}
 
 
