@@ -132,7 +132,10 @@ class Questions:
         key = f"ranking {kind}"
 
         def select() -> None:
-            for row, _ in state[key].selection.cells:
+            cells, handled = state[key].selection.cells, state.get(f"{key} handled")
+            state[f"{key} handled"] = cells
+            # A slow browser may send the selection of a table that has left the page again.
+            for row, _ in cells if cells != handled else ():
                 shapes.select(ids[row])
                 on_select()
 
