@@ -60,12 +60,14 @@ for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawEl
   };
 }
 const seen = {};
+let scenes = 1;
 new MutationObserver(() => {
   const node = document.querySelector(".vg-map");
   const ready = node?.dataset.settled === "true" && !node.textContent.includes("Pending");
-  const textOf = (selector) => ready && document.querySelector(selector)?.textContent;
-  const [answer, caption] = [".vg-figure", ".st-key-history"].map(textOf);
-  for (const [part, text] of Object.entries({ map: ready && node.dataset.shows, answer, caption })) {
+  const answer = ready && document.querySelector(".vg-figure")?.textContent;
+  if (!ready) scenes++;
+  const parts = { map: ready && node.dataset.shows, answer, scene: ready && scenes };
+  for (const [part, text] of Object.entries(parts)) {
     if (text && text !== seen[part]) stop(part);
     seen[part] = text || seen[part];
   }
@@ -182,12 +184,12 @@ class Bench:
     def step(self):
         self.report("Period step", lambda _: self.visitor.press("Previous period"))
 
-    def slider(self, action, **options):
-        self.report(action, lambda move: self.visitor.slide(SHARES[move % len(SHARES)]), **options)
+    def slider(self, action, first=0, **options):
+        self.report(action, lambda move: self.visitor.slide(SHARES[(first + move) % len(SHARES)]), **options)
 
     def total_slider(self):
-        """A larger total shows the smaller one's run until its own is made, so this awaits the caption."""
-        self.report("Total ε slider", lambda move: self.visitor.slide(TOTAL_SHARES[move]), "caption", moves=3)
+        """A larger total shows the smaller one's run until its own is made, so this awaits any new scene."""
+        self.report("Total ε slider", lambda move: self.visitor.slide(TOTAL_SHARES[move]), "scene", moves=3)
         began = time.perf_counter()
         self.rest()
         self.say_time("From there to the final map", time.perf_counter() - began)
@@ -218,7 +220,7 @@ class Bench:
             kept[self.page.get_by_test_id("stSliderThumbValue").inner_text()] = self.page.evaluate(REGIONS)
 
         self.page.get_by_role("group", name="Right map").get_by_role("button", name="Noisy counts").click()
-        self.slider("ε slider, on the noisy counts' polygons", rest=keep)
+        self.slider("ε slider, on the noisy counts' polygons", len(SHARES) // 2, rest=keep)
         keep()
         Path(os.environ[FOLDER], "polygons.json").write_text(json.dumps(kept))
         return kept
