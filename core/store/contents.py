@@ -112,6 +112,11 @@ class Contents:
             raise Damaged
         return rows[:, :6]
 
+    def release_count(self) -> int:
+        """Every release adds one, a period's second too."""
+        query = "SELECT (SELECT count(*) FROM periods) + (SELECT count(*) FROM superseded)"
+        return int(one_row(self._database, query)[0])
+
     def require_whole(self) -> None:
         """Every period has its release, pool and sites, and every release its period."""
         query = "SELECT (SELECT count(*) FROM releases) = (SELECT count(*) FROM periods)"

@@ -84,9 +84,9 @@ def keep_tallies(store: Store, progress: Progress) -> None:
     """Adds those that are missing and drops the outdated. They are made while others may write."""
     done = 0
     while True:
-        wanted = _wanted(store)
         with store.contents() as contents:
-            kept = contents.tally_names()
+            kept, released = contents.tally_names(), contents.release_count()
+        wanted = _wanted(store)
         if kept == wanted.keys():
             return
         missing, made = [name for name in wanted if name not in kept], {}
@@ -95,8 +95,10 @@ def keep_tallies(store: Store, progress: Progress) -> None:
             made[name] = sums._build(block)
             progress("Summing", done + len(made), done + len(missing))
         with connect_to_write(store.path) as database, transaction(database):
-            # A period that was released again meanwhile has changed its blocks' names.
-            Contents(database).keep_tallies(made, set(_wanted(store)))
+            contents = Contents(database)
+            if contents.release_count() != released:  # which may have changed some blocks' names
+                wanted = _wanted(store)
+            contents.keep_tallies(made, set(wanted))
         if len(made) == len(missing):
             return
         done += len(made)

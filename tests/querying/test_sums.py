@@ -198,3 +198,16 @@ def test_a_store_that_is_opened_again_shares_its_surveys(tmp_path):
     first = made(tmp_path / "store", "surveyed")
     pool = first.period("2024-03-04").pool
     assert pool.texture and Store(first.path).period("2024-03-04").pool is pool
+
+
+def test_a_tally_is_not_kept_if_another_run_overtakes_it(copy):
+    overtaken = []
+
+    def progress(stage, done, total):
+        if stage == "Summing" and done == total and not overtaken:
+            append(copy, "2024-03-04T09:00", start="2024-03-04T08:00", again=True)
+            overtaken.extend(sql(copy, "SELECT * FROM tallies"))
+
+    sql(copy, "DROP TABLE tallies")
+    append(copy, END, progress=progress)
+    assert len(overtaken) == 4 and sql(copy, "SELECT * FROM tallies") == overtaken
