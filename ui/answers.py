@@ -30,7 +30,7 @@ def show_answers(showing: Showing, questions: Questions) -> None:
         say(OUTSIDE, "warning")
         return
     truth = int(showing.truth(place, stretch.periods).sum())
-    true = {"true, in the area" if place.spills else "true": truth}
+    true: dict[str, float] = {"true, in the area" if place.spills else "true": truth}
     with st.container(gap="xxsmall"):
         row = questions.show_selected(
             lambda row: figures(true | {f"estimate (90%: {row.low:,.0f}–{row.high:,.0f})": row.estimate})
@@ -123,7 +123,7 @@ def _sums_table(
     rows = []
     for name in _methods(showing):
         release = showing.rivals.known(showing.shown._replace(method=name), stretch)
-        answer = ours if name == showing.shown.method else release and answer_for(place, release)
+        answer = answer_for(place, release) if release else ours if name == showing.shown.method else None
         begun = f", {task.fraction:.0%}" * (task.stage.split(", ")[0] == METHODS[name].label)
         cells = [f"<small>pending{begun}</small>", ""] if answer is None else _with_error(answer, truth)
         rows.append(_row(name, cells))

@@ -100,7 +100,7 @@ class Questions:
     def ranked(self, part: str, shapes: Sequence[Shape]) -> Task[pd.DataFrame] | None:
         shown, before, *_ = self.times
         source = self.source(shown.joined(before))
-        return source and self.visit.ask(part, source, shapes, Inquiry.ranking, shown, before)
+        return self.visit.ask(part, source, shapes, Inquiry.ranking, shown, before) if source else None
 
     def show_selected(self, show: Callable[[Any], None]) -> Any:
         """Has its row of a ranking shown, and adds any change. It returns the row once that is ready."""
@@ -194,9 +194,8 @@ class Questions:
         place, shapes = st.container(height=height, border=False), self._charted()
         source = self.source(stretch.joined(about[-1]))
         with place:
-            if (
-                table := _outcome(source and self.visit.ask("chart", source, shapes, question, *about))
-            ) is None:
+            task = self.visit.ask("chart", source, shapes, question, *about) if source else None
+            if (table := _outcome(task)) is None:
                 return
             st.altair_chart(draw(table), height=height - 8, width="stretch")
         if chart == "Change":

@@ -53,7 +53,7 @@ class _Releasing(NamedTuple):
     def advance(self, task: Task[Any]) -> None:
         self.feed.advance(self.history, self.periods)
         if self.feed.done.all():
-            self.feed.sums.warm(task.report_stage)
+            self.feed.estimates.warm(task.report_stage)
 
 
 class Ladder:

@@ -41,7 +41,7 @@ def estimated(release: Release) -> Period:
 
 
 class Run(SimulatedRun):
-    """`sums` are of its estimates, and `noisy` of its noisy counts alone."""
+    """With sums of its `estimates`, and of its `noisy` counts alone, by the numbers of the span's periods."""
 
     def __init__(self, method: Method, sample: Sample, *options: Any) -> None:
         super().__init__(method, sample, *options)
@@ -51,7 +51,7 @@ class Run(SimulatedRun):
             assert measured
             return Period(NoisyRegions(measured, sample.points.grid.side), self.pool)
 
-        self.sums = sums_of(sample.points, lambda period: estimated(self.release(period)))
+        self.estimates = sums_of(sample.points, lambda period: estimated(self.release(period)))
         self.noisy = sums_of(sample.points, noisy)
 
 
@@ -62,7 +62,9 @@ class Feed:
         self._counts, self.protection, self.epsilon, self.seed = counts, protection, protection.epsilon, seed
         self._kept: dict[int, tuple[bytes, Measurements]] = {}
         self.done, side = np.zeros(len(counts), bool), counts.grid.side
-        self.sums = sums_of(counts, lambda period: Period(Belief.from_bytes(self._kept[period][0], side)))
+        self.estimates = sums_of(
+            counts, lambda period: Period(Belief.from_bytes(self._kept[period][0], side))
+        )
         self.noisy = sums_of(counts, lambda period: Period(NoisyRegions(self._kept[period][1], side)))
 
     def advance(self, history: History, wanted: Ints) -> None:

@@ -127,4 +127,4 @@ class RunLadder:
         run.answers(np.array([[0.5, 0.5, 1.5, 1.5]]), first, first + 1)
         self.finished[job] = run
         if job.periods == self._periods:
-            run.sums.warm(progress)
+            run.estimates.warm(progress)

@@ -69,7 +69,11 @@ class Showing:
         basis: Any = self.basis(stretch)
         if stretch.is_sum and basis is None:
             return None
-        sums = basis.sums if stretch.is_sum else self._alone(self.shown._replace(period=stretch.first), basis)
+        sums = (
+            basis.estimates
+            if stretch.is_sum
+            else self._alone(self.shown._replace(period=stretch.first), basis)
+        )
         # A feed's period is released at the slider's ε whatever its history, but a whole run has its own.
         epsilon = basis.epsilon if isinstance(basis, Run | Feed) else self.shown.epsilon
         about = f"at ε = {epsilon:g}" + " (a stand-in)" * (not self.is_final(stretch))

@@ -66,7 +66,7 @@ def _own(key: str, released: Run | Feed, points: Points, stretch: Stretch, scale
         return Panel(
             key, view, f"Each period's noisy counts over its own regions, {about}", *privacy_badge(Veilgrid)
         )
-    density = released.sums.density(stretch.periods)
+    density = released.estimates.density(stretch.periods)
     if key == "estimate":
         note = f"What the public would see, {about}"
         return Panel(key, scale.cells(density, "Estimate"), note, *privacy_badge(Veilgrid))
