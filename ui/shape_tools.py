@@ -120,4 +120,5 @@ def _add_districts(shapes: Drawing, read_districts: ReadDistricts, then: Callabl
         if upload.file_id != st.session_state.get("districts added"):
             st.session_state["districts added"] = upload.file_id
             shapes.load(districts, district=True)
-            then()
+            if len(districts) > 1:
+                then()
