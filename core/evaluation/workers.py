@@ -63,7 +63,9 @@ def _started(jobs: dict[int, Job], workers: int) -> Iterator[dict[int, Future[An
             "A worker process died, most likely for lack of memory. Compare fewer periods, or on fewer cells."
         ) from error
     finally:
+        unsent = pool._call_queue
         pool.shutdown(kill_workers=True)
+        unsent._reader.close()  # or loky's thread would wait for ever to send the next job, and hold its rows
 
 
 @contextmanager

@@ -5,6 +5,9 @@ import re
 import signal
 import subprocess
 import sys
+import threading
+import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +19,7 @@ from jupyter_client.manager import start_new_kernel
 import veilgrid
 from veilgrid.core.demo import DEMO_BOUNDS, demo_city
 from veilgrid.core.evaluation import comparison
+from veilgrid.core.evaluation.workers import Job, run_jobs
 
 SMALL = {"bounds": DEMO_BOUNDS, "grid": 32, "queries": 50, "scored_periods": 3, "epsilon": 1, "spans": False}
 # A script with no main guard, whose two jobs go to workers however many cores there are.
@@ -124,6 +128,19 @@ def test_workers_change_no_result(trips, monkeypatch):
     shared = veilgrid.compare(trips, **options)
     pd.testing.assert_frame_equal(shared.summary, alone.summary)
     pd.testing.assert_frame_equal(shared.spans, alone.spans)
+
+
+def test_stopping_leaves_no_thread_holding_the_rows(monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    before, rows = set(threading.enumerate()), np.zeros(10**6)
+    with pytest.raises(KeyboardInterrupt):
+        run_jobs([Job(partial(print, rows))] * 6, 2, lambda *_: stop(time.sleep(0.1)))
+    for thread in set(threading.enumerate()) - before:
+        thread.join(10)
+        assert not thread.is_alive()
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
