@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 _EXTENT = ("bounds", "grid", "start", "end", "period", "timezone")
 _PROTOCOL = tuple(field.name for field in fields(Protocol))
+_FAMILIES = {name: method.family() for name, (_, method) in ENTRANTS.items() if method.default_forecaster}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -166,7 +167,7 @@ def compare(
         raise VeilgridError("Give at least one ", Option("total_epsilon" if in_all else "epsilon"), ".")
     entrants = entrants_for(protections[0], _listed(methods))
     models = _models(entrants, forecaster)
-    ranked = [_model(each) for each in (FORECASTERS if forecasters is True else _listed(forecasters or ()))]
+    ranked = _ranked(forecasters)
     if in_all and ranked:
         raise VeilgridError(
             Option("forecasters"), " scores a live feed, so it cannot go with ", Option("total_epsilon"), "."
@@ -204,21 +205,57 @@ def _require_one_unit(protection: Protection, reading: ReadOptions) -> None:
 
 
 def _models(entrants: Mapping[str, Entrant], chosen: Any) -> dict[str, own.Model]:
-    by_family = chosen if isinstance(chosen, Mapping) else dict.fromkeys(METHODS, chosen)
-    if unknown := set(by_family) - set(METHODS):
-        raise VeilgridError(Option("forecaster"), f" names {unknown.pop()!r}, which is not a method.")
-    return {
+    by_family = _by_family(chosen if isinstance(chosen, Mapping) else dict.fromkeys(_FAMILIES, chosen))
+    models = {
         name: _model(by_family.get(method.family()) or method.default_forecaster)
         for name, (_, method) in entrants.items()
         if method.default_forecaster
     }
+    used = [by_family.get(_FAMILIES[name]) for name in models]
+    for choice in by_family.values():
+        if choice and not isinstance(choice, str) and not any(choice is each for each in used):
+            raise VeilgridError(
+                f"None of these methods would use {own.name_of(_model(choice))}. "
+                "Add one that it is for, such as 'live', or rank it with ",
+                Option("forecasters"),
+                ".",
+            )
+    return models
+
+
+def _by_family(chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """The methods of a family share one history, and so one forecaster."""
+    first: dict[str, str] = {}
+    for name, choice in chosen.items():
+        if name not in _FAMILIES:
+            raise VeilgridError(
+                Option("forecaster"),
+                f" names {name!r}, which is not a method with a forecaster. "
+                f"Choose from {', '.join(_FAMILIES)}.",
+            )
+        if chosen[other := first.setdefault(_FAMILIES[name], name)] != choice:
+            raise VeilgridError(f"{other!r} and {name!r} share one forecaster, so they cannot be given two.")
+    return {family: chosen[name] for family, name in first.items()}
+
+
+def _ranked(forecasters: Any) -> list[own.Model]:
+    models = [_model(each) for each in (FORECASTERS if forecasters is True else _listed(forecasters or ()))]
+    names = [own.name_of(model) for model in models if not isinstance(model, str)]
+    for name in names:
+        if names.count(name) > 1:
+            raise _name_taken(name)
+    return models
+
+
+def _name_taken(name: str) -> VeilgridError:
+    return VeilgridError(f"Two forecasters are called {name!r}. Give yours another `name`.")
 
 
 def _model(choice: Any) -> own.Model:
     if not isinstance(choice, str):
         made: own.Forecaster = own.instance(choice, own.Forecaster)
         if own.name_of(made) in FORECASTERS:
-            raise VeilgridError(f"Two forecasters are called {made.name!r}. Give yours another `name`.")
+            raise _name_taken(own.name_of(made))
         return made
     if choice not in FORECASTERS:
         raise VeilgridError(f"There is no forecaster {choice!r}. Choose from {', '.join(FORECASTERS)}.")

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from copy import deepcopy
 from dataclasses import replace
 from datetime import datetime
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -117,7 +118,10 @@ class OwnForecaster(forecast.Forecaster):
     def forecast(self, when: datetime) -> Forecast:
         side, expected, error = self.setting.side, _GUESS, 3.0
         if (given := self._own.forecast(when)) is not None:
-            expected, error = _checked(given, side, f"{name_of(self._own)}.forecast").clip(0), self._own.error
+            name, error = name_of(self._own), self._own.error
+            if not (isinstance(error, Real) and 0 <= error < np.inf):
+                raise VeilgridError(f"{name}.error must be a number, 0 or more, not {error!r}.")
+            expected = _checked(given, side, f"{name}.forecast").clip(0)
             expected = expected + 0.02 * expected.mean() + 0.01 / expected.size  # which rules out no place
         if len(expected) == 1:
             expected = np.full((2, 2), expected.item() / 4)

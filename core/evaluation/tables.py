@@ -53,6 +53,8 @@ def verdict(summary: pd.DataFrame, metric: str, sizes: Mapping[str, str] | None 
 
     `sizes` has fuller names for the query sizes.
     """
+    if metric not in METRICS:
+        raise VeilgridError(f"A verdict is on the {' or '.join(METRICS)} error, not {metric!r}.")
     rows = summary[(summary.metric == metric) & summary.private]
     rows = rows.replace({"size": dict(sizes or {})})
     if rows.method.nunique() < 2:

@@ -44,6 +44,11 @@ def method(release, **traits):
     return type("Mine", (veilgrid.Method,), {"release": release} | traits)()
 
 
+def forecaster(**traits):
+    parts = {"forecast": lambda *_: np.ones((8, 8)), "learn": lambda *_: None}
+    return type("Flat", (veilgrid.Forecaster,), parts | traits)()
+
+
 def errors(found, name):
     return found.summary.query("method == @name and metric == 'absolute'").error.to_numpy()
 
@@ -99,6 +104,14 @@ def test_an_own_forecaster_drives_the_methods_and_is_ranked(trips):
     assert deviance.index.tolist() == ["Last", "Mirrored", "last"] and deviance.idxmax() == "Mirrored"
 
 
+@pytest.mark.parametrize("name", ["live", "predicted"])
+def test_a_forecaster_reaches_the_method_that_it_is_given_for(trips, name):
+    found = veilgrid.compare(trips, methods=name, forecaster={name: forecaster()}, **SMALL)
+    assert found.models == {name: "Flat"}
+    with pytest.raises(veilgrid.VeilgridError, match="relative or absolute"):
+        found.verdict("mae")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -111,6 +124,13 @@ def test_an_own_forecaster_drives_the_methods_and_is_ranked(trips):
         ({"methods": method(print, name="UG")}, "Two methods are called 'UG'"),
         ({"methods": [print]}, "neither a name nor a `veilgrid.Method`"),
         ({"forecaster": "oracle"}, "no forecaster 'oracle'"),
+        ({"methods": "ag", "forecaster": forecaster()}, "None of these methods would use Flat"),
+        ({"methods": "live", "forecaster": {"paper": forecaster()}}, "None of these methods would use Flat"),
+        ({"methods": "ag", "forecaster": {"ag": "last"}}, "'ag', which is not a method with a forecaster"),
+        ({"forecaster": {"live": "last", "veilgrid": "tree"}}, "'live' and 'veilgrid' share one forecaster"),
+        ({"methods": "ag", "forecasters": [forecaster(), forecaster()]}, "Two forecasters are called 'Flat'"),
+        ({"methods": "live", "forecaster": forecaster(error=None)}, "Flat.error must be a number"),
+        ({"methods": "live", "forecaster": forecaster(error=np.nan)}, "Flat.error must be a number"),
         ({"epsilon": []}, "at least one `epsilon`"),
     ],
 )
