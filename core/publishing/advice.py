@@ -31,12 +31,13 @@ class Advice:
     """`errors` are shares of a typical place's count, by span: an hour, a day, a week and the whole run.
 
     `period` is the shortest of those worth releasing, or None where only the whole run is. `swamped` says
-    that noise would drown even the run's total.
+    that noise would drown even the run's total, and `may_lower_cap` that a cap which the user set adds to it.
     """
 
     errors: dict[str, float]
     period: str | None
     swamped: bool
+    may_lower_cap: bool
 
     def figures(self, period: Length) -> dict[str, str]:
         """The errors in words, for a run with such periods."""
@@ -49,8 +50,9 @@ class Advice:
     @property
     def verdict(self) -> str:
         if self.swamped:
+            cap = "a smaller cap on each person's rows, " * self.may_lower_cap
             return (
-                "Noise would swamp even the total of this whole run. It needs a larger ε, or more data: "
+                f"Noise would swamp even the total of this whole run. It needs {cap}a larger ε, or more data: "
                 "a longer span or a wider area."
             )
         if self.period:
@@ -73,6 +75,7 @@ def advise(
     For a person in all, `people` has the numbers of rows that people have, and how many have each.
     """
     rows, kept, doubt, unseen, is_seen = max(int(raster.sum()), 1), 1.0, 0.0, 0.0, True
+    own_cap = protection.max_per_person or protection.max_per_period or 1
     if people:
         rehearsal = _Rehearsal(*people, protection)
         protection, scale_up = choose_cap(rehearsal)
@@ -93,9 +96,8 @@ def advise(
     whole = periods * period.nominal
     asked = {span: at for span, at in lengths.items() if finest is not None and finest <= at <= whole}
     errors = {span: error(length) for span, length in (asked | {WHOLE_RUN: whole}).items()}
-    return Advice(
-        errors, next((_SPANS[span] for span in asked if _rounded(errors[span]) <= _READABLE), None), swamped
-    )
+    shortest = next((_SPANS[span] for span in asked if _rounded(errors[span]) <= _READABLE), None)
+    return Advice(errors, shortest, swamped, may_lower_cap=bool(is_seen and own_cap > 1))
 
 
 def _error(places: Floats, part: float, summed: float, noise: float, kept: float, doubt: float) -> float:

@@ -54,7 +54,7 @@ def describe_guarantee(parameters: Parameters, releases: Ints, caps: Sequence[in
 
 def _in_all(protection: Protection, caps: Sequence[int | None]) -> dict[str, str]:
     epsilon, runs = protection.epsilon, len(caps)
-    most = counted(caps[-1], "row") if caps[-1] else "a few rows"
+    most = counted(caps[-1], "row") if caps[-1] else "a fixed number of rows"
     chosen = "" if protection.max_per_person else " Noisy counts choose that cap."
     return {
         "Protected": f"Each person, with all their rows in a run. {'A' if runs == 1 else 'The latest'} run "

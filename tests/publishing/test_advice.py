@@ -64,6 +64,26 @@ def test_a_hopeless_first_run_of_people_is_stopped_until_the_user_insists(store)
     assert later.released == 2 and later.advice.swamped
 
 
+@pytest.mark.parametrize(
+    ("unit", "is_the_cap"),
+    [
+        ({"total_epsilon": 2, "max_per_person": 100_000}, True),
+        ({"epsilon": 2, "max_per_period": 100_000}, True),
+        ({"epsilon": 0.0001, "max_per_period": 1}, False),
+        ({"total_epsilon": 0.001}, False),
+    ],
+)
+def test_a_cap_that_drowns_a_run_is_named_as_a_remedy(store, unit, is_the_cap):
+    span = SPAN | {"end": "2024-03-06"}
+    advice = veilgrid.plan(city(), store, **span, person="user", allow_noisy=True, **unit).advice
+    assert advice.swamped and ("a smaller cap" in advice.verdict) == is_the_cap
+
+
+def test_a_plan_does_not_call_a_cap_small_before_it_is_chosen(store):
+    plan = veilgrid.plan(city(), store, **SPAN, person="user", total_epsilon=2)
+    assert "at most a fixed number of rows" in plan.guarantee["Protected"]
+
+
 def test_a_hopeless_run_of_rows_is_only_advised(store):
     done = veilgrid.publish(city(), store, **SPAN | {"end": "2024-03-04T03:00"}, unit="row", epsilon=0.001)
     assert done.released == 3 and done.advice.swamped
