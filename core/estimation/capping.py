@@ -11,6 +11,7 @@ from veilgrid.core.privacy.protection import Protection
 _CAPS = np.unique(np.rint(2 ** np.arange(0, 15.1, 0.5)).astype(int))
 _CLASSES_SHARE = 0.03
 _KEPT_SHARE = 0.3  # of the share that counts the rows dropped
+_MOST_LINGERING = 0.03  # of all rows
 _WITHIN_A_CLASS = np.array([0.58, 0.72, 0.9])  # the rows of typical people, as shares of their class's top
 
 
@@ -28,7 +29,7 @@ def choose_cap(curator: PeopleCurator) -> tuple[Protection, ScaleUp]:
     people = people.repeat(len(_WITHIN_A_CLASS)) / len(_WITHIN_A_CLASS)
 
     cap = curator.protection.max_per_person or _best_cap(rows, people, curator.protection.epsilon)
-    ceiling, unseen = _tail(noisy, top)
+    ceiling, unseen, lingering = _tail(noisy, top)
     ceiling = max(ceiling, cap + 1)
     # The factor's error is in every answer, so where people are few it is worth more of the budget.
     blur = (ceiling - cap) / curator.protection.epsilon / (rows @ people)
@@ -38,6 +39,7 @@ def choose_cap(curator: PeopleCurator) -> tuple[Protection, ScaleUp]:
     # The few beyond the ceiling keep to places of their own, so only a part of their rows is added.
     kept, dropped = max(kept, kept_scale, 1), max(dropped + unseen / 3, 0)
     variance = noise_variance(dropped_scale) + noise_variance(kept_scale) * (dropped / kept) ** 2 + unseen**2
+    variance += min(lingering, _MOST_LINGERING * (kept + dropped)) ** 2
     over = (rows - cap).clip(0)
     return curator.rest(cap), ScaleUp(
         cap=int(cap),
@@ -47,17 +49,20 @@ def choose_cap(curator: PeopleCurator) -> tuple[Protection, ScaleUp]:
     )
 
 
-def _tail(people: Ints, faint: int) -> tuple[int, float]:
+def _tail(people: Ints, faint: int) -> tuple[int, float, float]:
     """The most rows of one person that are worth their noise, and a guess at the rows beyond that.
 
     The people there are too few to be seen, so the guess carries on the decline of the last clear classes.
+    It supposes that the decline quickens. The last figure is the rows that it misses if a slow one does not.
     """
     before, last = people[max(faint - 2, 0)].clip(1), people[faint - 1].clip(0)
     # Where the fullest class is also the last, there is no tail.
     decline = min(last / before, 0.5) if last < before else 0
+    beyond = last * decline * CLASS_TOPS[faint - 1]
+    lingering = beyond * (decline / 0.3) ** 3
     if decline < 0.25:
-        return int(1.25 * CLASS_TOPS[faint - 1] + 1), 0.1 * last * decline * CLASS_TOPS[faint - 1]
-    return int(CLASS_TOPS[faint]), last * decline**2 * (0.36 + 1.2 * decline) * CLASS_TOPS[faint]
+        return int(1.25 * CLASS_TOPS[faint - 1] + 1), 0.1 * beyond, lingering
+    return int(CLASS_TOPS[faint]), 2 * beyond * decline * (0.36 + 1.2 * decline), lingering
 
 
 def _best_cap(rows: Floats, people: Floats, epsilon: float) -> int:
