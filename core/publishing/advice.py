@@ -52,8 +52,8 @@ class Advice:
         if self.swamped:
             cap = "a smaller cap on each person's rows, " * self.may_lower_cap
             return (
-                f"Noise would swamp even the total of this whole run. It needs {cap}a larger ε, or more data: "
-                "a longer span or a wider area."
+                f"Noise would swamp even the total of this whole run. It needs {cap}a larger ε, "
+                "or more data: a longer span or a wider area."
             )
         if self.period:
             return f"Recommended period: {Length.parse(self.period)}, the shortest within {_READABLE:.0%}."

@@ -93,7 +93,7 @@ def test_every_step_works_in_any_period_and_none_claims_to_be_private(dataset, p
 
 def test_the_exact_maps_differ_by_all_of_one_persons_rows():
     (present, absent), person, (x, y) = giveaway.neighbours()
-    (trip,) = demo_city(days=1).query("user == @person").itertuples()
+    (trip,) = demo_city(days=1).query(f"user == {person}").itertuples()
     west, south, east, north = giveaway.GRID.to_rectangles([x, y, x + 1, y + 1])[0]
     assert west <= trip.lon < east and south <= trip.lat < north and trip.time.hour == 8
     assert np.abs(present - absent).sum() == (present - absent)[y, x] == 1
