@@ -59,7 +59,8 @@ def _tail(people: Ints, faint: int) -> tuple[int, float, float]:
     # Where the fullest class is also the last, there is no tail.
     decline = min(last / before, 0.5) if last < before else 0
     beyond = last * decline * CLASS_TOPS[faint - 1]
-    lingering = beyond * (decline / 0.3) ** 3
+    steadier = min((last / people[max(faint - 3, 0)].clip(1)) ** 0.5, 1.2 * decline)
+    lingering = last * steadier * CLASS_TOPS[faint - 1] * (steadier / 0.3) ** 4
     if decline < 0.25:
         return int(1.25 * CLASS_TOPS[faint - 1] + 1), 0.1 * beyond, lingering
     return int(CLASS_TOPS[faint]), 2 * beyond * decline * (0.36 + 1.2 * decline), lingering
