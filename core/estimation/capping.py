@@ -53,14 +53,15 @@ def _tail(people: Ints, faint: int) -> tuple[int, float, float]:
     """The most rows of one person that are worth their noise, and a guess at the rows beyond that.
 
     The people there are too few to be seen, so the guess carries on the decline of the last clear classes.
-    It supposes that the decline quickens. The last figure is the rows that it misses if a slow one does not.
+    It supposes that the decline quickens. The last figure is the rows that it misses if a steady one does not.
     """
     before, last = people[max(faint - 2, 0)].clip(1), people[faint - 1].clip(0)
     # Where the fullest class is also the last, there is no tail.
     decline = min(last / before, 0.5) if last < before else 0
     beyond = last * decline * CLASS_TOPS[faint - 1]
-    steadier = min((last / people[max(faint - 3, 0)].clip(1)) ** 0.5, 1.2 * decline)
-    lingering = last * steadier * CLASS_TOPS[faint - 1] * (steadier / 0.3) ** 4
+    earlier = before / people[max(faint - 3, 0)].clip(1)
+    steady = (earlier * decline) ** 0.5 * (earlier < 0.5)
+    lingering = last * steady * CLASS_TOPS[faint - 1] * (steady / 0.3) ** 4
     if decline < 0.25:
         return int(1.25 * CLASS_TOPS[faint - 1] + 1), 0.1 * beyond, lingering
     return int(CLASS_TOPS[faint]), 2 * beyond * decline * (0.36 + 1.2 * decline), lingering

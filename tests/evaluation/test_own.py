@@ -24,9 +24,10 @@ from veilgrid.core.evaluation.workers import Job, run_jobs
 SMALL = {"bounds": DEMO_BOUNDS, "grid": 32, "queries": 50, "scored_periods": 3, "epsilon": 1, "spans": False}
 # A script with no main guard, whose two jobs go to workers however many cores there are.
 SCRIPT = """
-import time, loky
+import signal, time, loky
 from veilgrid.core.evaluation.workers import Job, run_jobs
 loky.cpu_count = lambda: 2
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 def work(_):
     print("working", flush=True)
     time.sleep(600)
