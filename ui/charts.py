@@ -10,7 +10,8 @@ POWERS = [0, *(10**power for power in range(7))]
 SHAPE_COLOURS = [OURS, "#e08a00", "#5b8def", "#d1499b", "#7a9e1e", "#9a6fd6"]
 _TICK = (
     "utcFormat(datum.value, span(domain('x')) > 2e10 ? '%-d %b %Y'"  # from eight months on
-    " : utchours(datum.value) || utcminutes(datum.value) ? '%a %H:%M' : '%a %-d %b')"
+    " : !(utchours(datum.value) || utcminutes(datum.value)) ? '%a %-d %b'"
+    " : span(domain('x')) > 1e8 ? '%-d %b %H:%M' : '%a %H:%M')"  # beyond a day, no midnight may be labelled
 )
 _CLOCK = "%a %-d %b %Y %H:%M"
 _TRUTH = "True count"
@@ -68,7 +69,8 @@ def typical_day(table: pd.DataFrame) -> Any:
     last = table.drop_duplicates("stretch", keep="last")
     table = pd.concat([table, last.assign(hour=last.until)])
     hour = alt.X("hour:Q", title=None).scale(nice=False)
-    hour = hour.axis(values=list(range(0, 49, 6)), labelExpr="format(datum.value % 24, '02d') + ':00'")
+    apart = 6 if table.hour.max() - table.hour.min() > 12 else 1
+    hour = hour.axis(values=list(range(0, 49, apart)), labelExpr="format(datum.value % 24, '02d') + ':00'")
     base = alt.Chart(table).encode(hour, detail="stretch:N")
     about = ["day:N", alt.Tooltip("hour:Q", format=".3~f"), alt.Tooltip("periods:Q", title="mean of")]
     dash = alt.StrokeDash("day:N", title=None).scale(domain=["Weekday", "Weekend"], range=[[1, 0], [3, 2]])

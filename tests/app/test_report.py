@@ -119,3 +119,21 @@ def test_the_viewers_report_and_layer_follow_the_brush(visit, store):
     (answer,) = veilgrid.query(store, days="tue").itertuples()
     assert numbers(page)[0] == [answer.estimate, answer.low, answer.high] and "city.store" not in page
     assert cells["count"].sum() == pytest.approx(answer.estimate, abs=1) and set(cells.periods) == {8}
+
+
+def test_a_report_of_some_days_and_hours_names_them(browser, tmp_path):
+    store = publish(tmp_path / "week.store", start="2024-03-04", end="2024-03-12", period="2h").store
+    veilgrid.report(store, page := tmp_path / "mornings.html", days="mon", hours="08:00-14:00")
+    user = Visitor(browser, page.as_uri(), token=None)
+    expect(user.page.locator("html")).to_have_attribute("data-ready", "true")
+    typical, series = user.page.locator("#typical").text_content(), user.page.locator("#chart-period svg")
+    assert "Of these days and hours alone, a weekday peaks" in typical and "09:00" in typical
+    assert " Mar" in series.text_content()
+    user.close()
+
+
+def test_a_report_that_is_still_drawing_does_not_blame_the_browser(browser, report):
+    slow = "Response.prototype.text = () => new Promise(() => {})"
+    user = Visitor(browser, report.as_uri(), token=None, script=slow)
+    assert user.page.locator(".still").inner_text() == "Drawing the map and the charts…"
+    user.close()

@@ -1,5 +1,6 @@
 // Inflates the scripts that the page carries, and runs them. Modules find each other by their new addresses.
 
+document.querySelector(".still").textContent = "Drawing the map and the charts…";
 const addresses = {};
 for (const { dataset, textContent } of document.querySelectorAll("[data-script]")) {
   const bytes = Uint8Array.from(atob(textContent), (letter) => letter.charCodeAt(0));
