@@ -22,17 +22,17 @@ from veilgrid.core.viewing.visit import MAX_CHARTED, Visit
 from veilgrid.ui import charts
 from veilgrid.ui.widgets import action, live, say, tabs
 
-_HEADINGS = {
+_HEADINGS = {  # only about four numbers fit the panel, so a change that was asked for comes first
     "rank": "#",
     "name": "Shape",
-    "estimate": "Estimate",
-    "truth": "True",
-    "low": "Low",
-    "high": "High",
     "change": "Change",
     "change_low": "Its low",
     "change_high": "Its high",
     "true_change": "True change",
+    "estimate": "Estimate",
+    "truth": "True",
+    "low": "Low",
+    "high": "High",
     "per_km2": "Per km²",
 }
 
@@ -233,7 +233,7 @@ class Questions:
     @property
     def _map(self) -> str:
         source = self.source(self.times.shown)
-        return f"the map of {self.times.shown}, {source and source.about}"
+        return f"the map of {self.times.shown}, {source and source.about + source.origin}"
 
     def _charted(self) -> list[Shape]:
         """The selected shape and those chosen beside it: at first, the other drawn ones if they are few."""

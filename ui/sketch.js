@@ -188,7 +188,7 @@ export class Sketch {
           "g", { class: id === this.selected ? "vg-chosen" : "" },
           named ? path(rings, { class: "vg-halo" }) : "",
           path(rings, { "data-shape": id, class: district || pane.fills.has(id) ? "vg-district" : "" }),
-          named ? element("text", { x, y: y - 8 }, name) : "",
+          named ? element("text", { x, y: y - 8, "data-rank": id === this.selected ? -1 : district ? Infinity : id }, name) : "",
         );
       };
       const fill = ({ id, rings }) => path(rings, { class: "vg-fill", style: `fill: ${pane.fills.get(id)}` });
@@ -208,6 +208,18 @@ export class Sketch {
         this.draft ? path([this.draft], { class: "vg-draft" }) : "",
         ...dots(this.placed, () => ({})),
       );
+      hideCovered(pane.overlay.querySelectorAll("text[data-rank]"));
     }
+  }
+}
+
+/** Names that overlap read as other names, so each gives way to those of a lower rank. */
+function hideCovered(names) {
+  const shown = [];
+  const meet = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && Math.abs(a.y - b.y) < 0.8 * a.height;
+  const boxed = [...names].map((name) => [name, name.getBBox()]);
+  for (const [name, box] of boxed.sort(([a], [b]) => a.dataset.rank - b.dataset.rank || 0)) {
+    if (shown.some((other) => meet(box, other))) name.style.visibility = "hidden";
+    else shown.push(box);
   }
 }

@@ -77,7 +77,10 @@ class Showing:
         # A feed's period is released at the slider's ε whatever its history, but a whole run has its own.
         epsilon = basis.epsilon if isinstance(basis, Run | Feed) else self.shown.epsilon
         about = f"at ε = {epsilon:g}" + " (a stand-in)" * (not self.is_final(stretch))
-        return Source(sums, Moments.answers, _each, about, partial(self.columns, basis=basis), self.truth)
+        unit, rows = self.shown.protection.unit, self.simulation.dataset.name
+        origin = f", for each {unit} of {rows}, in draw {self.shown.draw + 1}"
+        columns = partial(self.columns, basis=basis)
+        return Source(sums, Moments.answers, _each, about, columns, self.truth, origin)
 
     def columns(self, stretch: Stretch, basis: Any) -> dict[str, Any]:
         """For a table of answers."""

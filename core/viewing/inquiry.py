@@ -26,7 +26,7 @@ class Source:
     """Released counts, and how their moments become answers: for a sum, and for `each` of some periods.
 
     `columns` say what a stretch's numbers are, and so does `about` in a phrase. A preview also
-    knows a shape's `truth` in each of some periods.
+    knows a shape's `truth` in each of some periods, and its `origin` tells it from other previews.
     """
 
     sums: Sums
@@ -35,6 +35,7 @@ class Source:
     about: str
     columns: Callable[[Stretch], dict[str, Any]] = field(compare=False)
     truth: Callable[[LaidShape, Ints], Ints] | None = None
+    origin: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)

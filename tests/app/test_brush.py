@@ -1,6 +1,7 @@
 """Sums over time, districts and hot spots, as a user meets them in Chromium."""
 
 import re
+from itertools import combinations
 
 import geopandas as gpd
 import numpy as np
@@ -133,6 +134,7 @@ def test_friday_evenings_and_a_change_are_those_of_a_query(visit, viewer, store)
     change = f"{asked.estimate:+,.0f} from {asked.before:,.0f} (90%: {asked.low:+,.0f} to {asked.high:+,.0f})"
     expect(user.page.locator(".vg-change")).to_have_text(change)
     expect(user.page.get_by_test_id("stVegaLiteChart")).to_contain_text("Change, with its 90% interval")
+    expect(ranked(user, 2).first).to_have_text(re.compile("^[+-]"))  # the panel shows few columns
     user.press("Mon")
     expect(user.page.locator(".vg-warning")).to_have_text(
         "No period of this range is on those days and hours."
@@ -214,3 +216,22 @@ def test_districts_loaded_in_explore_colour_its_map(visit, app, trips, tmp_path)
     user.page.get_by_test_id("stDataFrame").click(position={"x": 70, "y": 45})
     expect_figure(user, 0, max(map(int, truths.values())))
     expect(ranked(user)).to_have_count(2)
+
+
+def test_hot_spots_have_legible_names_and_say_when_they_are_of_another_map(visit, app):
+    user = summing(visit(app))
+    user.press("Find hot spots")
+    expect(ranked(user).first).to_have_text("Hot spot 1")
+    user.settle()
+    legible = shape_names(user).filter(visible=True)
+    boxes = [
+        shapely.box(box["x"], box["y"], box["x"] + box["width"], box["y"] + box["height"]).buffer(-6)  # halo
+        for box in (name.bounding_box() for name in legible.all())
+    ]
+    assert "Hot spot 1" in legible.all_text_contents()
+    assert not any(one.intersects(other) for one, other in combinations(boxes, 2))
+    expect(user.page.get_by_text("Found on")).to_have_count(0)
+    user.press("Redraw noise")
+    expect(user.page.get_by_text("Found on the map")).to_contain_text("each row of trips.csv, in draw 1.")
+    expect(user.page.get_by_text("a stand-in")).to_have_count(0)
+    expect(user.page.get_by_text("Found on the map")).to_be_visible()
