@@ -32,7 +32,7 @@ class TrainedPeriod:
     period: int
     forecast: Forecast
     deviance: float  # the forecast's mean Poisson deviance on 32 by 32 regions
-    loss: float | None  # the training loss, if the forecaster trains as it goes
+    loss: float | None  # the latest training loss before the period, if the forecaster trains as it goes
     seconds: float  # spent forecasting and learning since the last one that was yielded
     scores: dict[str, float] | None  # in scored periods only
 

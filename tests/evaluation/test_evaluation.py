@@ -194,10 +194,10 @@ def test_forecasters_are_scored_on_periods_they_have_not_seen(points):
 
 def test_training_reports_its_loss_as_it_goes(points):
     periods = evaluation.train(points, create_method, "cnn", ONE, QUICK)
-    first, second = next(periods), next(periods)
+    first, _, third = next(periods), next(periods), next(periods)
     assert (first.period, first.loss, first.forecast.age) == (0, None, 0)
-    assert second.loss > 0
-    assert second.forecast.age == 1
+    assert third.loss > 0
+    assert third.forecast.age == 2
 
 
 @pytest.mark.parametrize(
