@@ -76,7 +76,7 @@ class Maps {
   /** An action is sent again with each later one until Python has seen it, so that none is lost. */
   send(action) {
     this.serial = Math.max((this.serial ?? 0) + 1, Date.now());
-    this.pending.push({ ...action, serial: this.serial });
+    this.pending.push({ ...action, serial: this.serial, arrival: this.scene.link?.arrival });
     this.node.dataset.settled = false;
     this.setStateValue("actions", this.pending);
   }

@@ -114,9 +114,15 @@ def _receive(on_event: Callable[[dict[str, Any]], None], sent: Mapping[str, Any]
         if event["serial"] > seen["serial"]:
             if event["kind"] == "streets":
                 st.session_state["streets"] = bool(event["on"])
-            else:
+            elif not _overtaken(event):
                 action(on_event)(event)
             seen["serial"] = event["serial"]
+
+
+def _overtaken(event: dict[str, Any]) -> bool:
+    """Play goes on asking for periods until the browser has heard that Back restored another view."""
+    arrival = event.get("arrival")
+    return event["kind"] == "period" and arrival is not None and arrival < st.session_state["address"].arrival
 
 
 def _tiles() -> dict[str, Any] | None:

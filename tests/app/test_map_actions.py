@@ -1,6 +1,7 @@
 """The map's actions reach the page exactly once, wherever a rerun interrupts them."""
 
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 import streamlit as st
@@ -46,3 +47,10 @@ def test_an_action_whose_callback_was_cut_short_is_applied_by_the_next_run(monke
     for _ in range(2):
         map_component.show_map(Grid(0, 0, 1, 1), [], applied.append, ground=map_component.Ground(), height="")
     assert applied == actions and reruns == [1]
+
+
+def test_a_frame_of_play_that_arrives_after_back_does_not_undo_it(monkeypatch):
+    frames = [{"kind": "period", "serial": serial, "arrival": serial} for serial in (1, 2)]
+    monkeypatch.setattr(st, "session_state", {"address": SimpleNamespace(arrival=2)})
+    map_component._receive((applied := []).append, {"actions": frames})
+    assert applied == frames[1:] and map_component._seen()["serial"] == 2
