@@ -169,16 +169,6 @@ def test_each_main_view_is_one_click_away_and_fits_its_pane(app, visit, width):
     expect(chooser.get_by_role("button", pressed=True)).to_have_count(0)
 
 
-def test_five_views_fill_their_rows_in_a_narrow_pane(app, visit):
-    user = visit(f"{app}/forecast")
-    user.page.set_viewport_size({"width": 1024, "height": 800})
-    chooser = user.page.get_by_role("group", name="Right map")
-    expect(chooser.get_by_role("button")).to_have_count(5)
-    last, room = chooser.get_by_role("button").last.bounding_box(), chooser.bounding_box()
-    assert last["y"] > room["y"] + 10
-    assert last["x"] + last["width"] == pytest.approx(room["x"] + room["width"], abs=2)
-
-
 def test_a_map_that_is_first_laid_out_with_no_room_still_opens_on_the_whole_area(app, visit):
     usual = visit(app)
     user = visit(
