@@ -12,7 +12,6 @@ import time
 from multiprocessing import get_context
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import veilgrid
@@ -46,36 +45,23 @@ def main(folder, days):
     maker = get_context("spawn").Process(target=write_rows, args=(folder, days))
     maker.start()
     maker.join()
-    marks = []
-
-    def mark(stage, _done, _total):
-        if stage == "Publishing":
-            marks.append(
-                (time.perf_counter(), time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-            )
-
     store, began = folder / "store", time.perf_counter()
     end = DEMO_START + pd.Timedelta(days=days)
-    done = veilgrid.publish(folder / "rows.parquet", store, end=end, progress=mark, **CHOICES)
+    done = veilgrid.publish(folder / "rows.parquet", store, end=end, **CHOICES)
     seconds = time.perf_counter() - began
-
-    print("| periods | ms a period | CPU ms a period | peak memory so far, MB |\n|---|--:|--:|--:|")
-    for part in np.array_split(np.arange(len(marks)), 4):
-        wall, cpu, _ = 1000 * np.subtract(marks[part[-1]], marks[part[0]]) / (len(part) - 1)
-        peak = marks[part[-1]][2] / 1024
-        print(f"| {part[0] + 1:,} to {part[-1] + 1:,} | {wall:.1f} | {cpu:.1f} | {peak:,.0f} |")
 
     veilgrid.publish(folder / "first.parquet", folder / "small", end=DEMO_START + 48 * PERIOD, **CHOICES)
     early = append_seconds(folder / "first.parquet", folder / "small")
     late = append_seconds(folder / "next.parquet", store)
     figures = {
         f"Publish {done.released:,} periods, reading included": f"{seconds:,.1f} s",
+        "Peak memory": f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB",
         "Measurements and belief, a period": f"{done.store.bytes_per_period():,.0f} bytes",
         "The whole file, a period": f"{store.stat().st_size / done.released:,.0f} bytes",
         "Append one period to a store of 48": f"{early:.2f} s",
         f"Append one period to a store of {done.released:,}": f"{late:.2f} s",
     }
-    print("\n| | |\n|---|--:|", *(f"| {name} | {value} |" for name, value in figures.items()), sep="\n")
+    print("| | |\n|---|--:|", *(f"| {name} | {value} |" for name, value in figures.items()), sep="\n")
 
 
 if __name__ == "__main__":

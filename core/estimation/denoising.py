@@ -5,7 +5,6 @@ known of its surroundings, fitted to the noisy counts themselves (g-modelling: E
 """
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import softmax
 
 from veilgrid.core.arrays import Array, Floats
@@ -53,6 +52,8 @@ def _by_bin(values: Floats, edges: Floats) -> tuple[Floats, ...]:
 
 def _fit(chance: Floats, context: Floats, shapes: Floats) -> tuple[Floats, Floats]:
     """The log chances of the bins in usual surroundings, and how the context bends them."""
+    from scipy.optimize import minimize  # slow to import, and an hourly append never needs it
+
     bins = chance.shape[1]
 
     def unpacked(weights: Floats) -> tuple[Floats, Floats]:

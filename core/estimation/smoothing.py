@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 import numpy as np
-from scipy.signal import lfilter
 from scipy.sparse import csr_array
 
 from veilgrid.core.arrays import Floats, Ints
@@ -82,6 +81,8 @@ def _by_slot(slot: Ints, weights: Floats) -> Kernel:
 
 
 def _fading(decay: float) -> Kernel:
+    from scipy.signal import lfilter  # slow to import, and an hourly append never needs it
+
     def earlier(values: Floats) -> Floats:
         return lfilter(*np.array([[0, decay], [1, -decay]], np.float32), values, axis=0)
 
