@@ -53,7 +53,7 @@ def _tail(people: Ints, faint: int) -> tuple[int, float, float]:
     """The most rows of one person that are worth their noise, and a guess at the rows beyond that.
 
     The people there are too few to be seen, so the guess carries on the decline of the last clear classes.
-    It supposes that the decline quickens. The last figure is the rows that it misses if a steady one does not.
+    It supposes that the decline quickens. Last come the rows that it misses if a steady one does not.
     """
     before, last = people[max(faint - 2, 0)].clip(1), people[faint - 1].clip(0)
     # Where the fullest class is also the last, there is no tail.
