@@ -21,6 +21,9 @@ _CHROMIUM_FLAGS = [
     "--enable-unsafe-swiftshader",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+_AT_REST = """() => document.getAnimations().every(
+  (one) => one.playState !== "running" || one.effect.getTiming().iterations === Infinity)"""
+_TWO_FRAMES = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -114,10 +117,19 @@ class Visitor:
 
     def choose(self, label, option, typed=False):
         box = self.page.get_by_role("combobox", name=label, exact=True)
-        box.click()
+        self.open_list(box)
         if typed:
             box.fill(option)
         self.page.get_by_role("option", name=option, exact=not typed).first.click()
+
+    def open_list(self, box):
+        """A list closes if the page scrolls or reruns under it, so the box must have come to rest first."""
+        box.hover()
+        self.idle()
+        self.page.wait_for_function(_AT_REST)
+        box.hover()
+        self.page.evaluate(_TWO_FRAMES)  # a scroll is announced a frame late
+        box.click()
 
     def at(self, across, down, pane=0):
         """A pixel of a map, by shares of its width and height."""
