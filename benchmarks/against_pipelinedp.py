@@ -43,14 +43,11 @@ def time_peer(file, side, periods):
 
 
 def time_both(folder, side, periods, peer_python):
-    """Seconds for the peer, for Veilgrid, and for the part of Veilgrid's that was training."""
-    from unittest.mock import patch
-
+    """Seconds for the peer and for Veilgrid."""
     import pandas as pd
 
     import veilgrid
     from veilgrid.core.demo import DEMO_BOUNDS, DEMO_START, demo_city
-    from veilgrid.core.methods.base import Method
     from veilgrid.core.space.grid import Grid
 
     rows, hour = demo_city("taxi", days=periods // 24), pd.Timedelta(hours=1)
@@ -59,32 +56,20 @@ def time_both(folder, side, periods, peer_python):
     command = [peer_python, __file__, "--as-peer", folder / "rows.npy", str(side), str(periods)]
     peer = float(subprocess.check_output(command))
 
-    learn, training = Method.learn, []
-
-    def timed_learn(*arguments):
-        began = time.perf_counter()
-        learn(*arguments)
-        training.append(time.perf_counter() - began)
-
     choices = {"bounds": DEMO_BOUNDS, "grid": side, "start": DEMO_START, "epsilon": EPSILON}
     choices |= {"person": "user", "max_per_period": CAP}
     veilgrid.publish(rows, folder / f"imports_{side}", end=DEMO_START + hour, **choices)
-    with patch.object(Method, "learn", timed_learn):
-        began = time.perf_counter()
-        veilgrid.publish(rows, folder / f"store_{side}", end=DEMO_START + periods * hour, **choices)
-        return peer, time.perf_counter() - began, sum(training)
+    began = time.perf_counter()
+    veilgrid.publish(rows, folder / f"store_{side}", end=DEMO_START + periods * hour, **choices)
+    return peer, time.perf_counter() - began
 
 
 def main(peer_python):
-    print("| grid | periods | PipelineDP, ms a period | Veilgrid | speed-up | without training | speed-up |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("| grid | periods | PipelineDP, ms a period | Veilgrid | speed-up |\n|---|--:|--:|--:|--:|")
     for side, periods in CASES:
         with tempfile.TemporaryDirectory() as folder:
-            peer, ours, training = (
-                1000 * np.array(time_both(Path(folder), side, periods, peer_python)) / periods
-            )
-        columns = (f"{time:.1f} | {peer / time:.1f}x" for time in (ours, ours - training))
-        print(f"| {side} x {side} | {periods} | {peer:.1f} | {' | '.join(columns)} |", flush=True)
+            peer, ours = 1000 * np.array(time_both(Path(folder), side, periods, peer_python)) / periods
+        print(f"| {side} x {side} | {periods} | {peer:.1f} | {ours:.1f} | {peer / ours:.1f}x |", flush=True)
 
 
 if __name__ == "__main__":
