@@ -1,11 +1,18 @@
 """A browser, servers and synthetic trips, for the tests of pages."""
 
+import sys
 from urllib.parse import urlsplit
 
 import pytest
 from browsing import Visitor, chromium, serve
 
 from veilgrid.core.demo import demo_city
+
+
+@pytest.fixture(autouse=True)
+def own_main_module(monkeypatch):
+    """Streamlit's AppTest leaves its script as `__main__`, which later tests' child processes would run."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
 
 
 @pytest.fixture(scope="module")
