@@ -50,12 +50,6 @@ class Sums:
         self._built: dict[int, bytes] = {}
         self._recent = lru_cache(_TALLIES_HELD)(self._add_up)
 
-    @classmethod
-    def of(cls, side: int, periods: Sequence[Period], clock: Ints | None = None) -> "Sums":
-        known: dict[tuple[Pool, Sites | None], int] = {}
-        runs = np.array([known.setdefault(period[1:], len(known)) for period in periods], np.int64)
-        return cls(side, len(periods), lambda chosen: (periods[index] for index in chosen), clock, runs)
-
     def warm(self, progress: Progress = no_progress) -> None:
         """Sums every block now, which otherwise waits until a selection first holds it."""
         for block in range(count := len(self._blocks.members)):

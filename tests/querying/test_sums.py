@@ -26,6 +26,10 @@ END = "2024-03-06T06:00"
 SELECTIONS = [np.arange(54), np.arange(5, 50), np.arange(0, 54, 3), np.arange(20, 23)]
 
 
+def in_memory(side, periods):
+    return Sums(side, len(periods), lambda chosen: (periods[index] for index in chosen))
+
+
 def made(path, kind):
     with pytest.MonkeyPatch.context() as patch:
         seed_the_noise(patch)
@@ -92,7 +96,7 @@ def test_a_sum_is_that_of_its_periods(kind, appended, tmp_path):
 def test_the_query_the_groups_and_periods_in_memory_agree(appended):
     sums, rectangle = StoredSums(appended), (-30.02, 44.99, -29.98, 45.02)
     place, every = Boxes.of(appended.grid, rectangle), np.arange(54)
-    held = Sums.of(32, [Period(period.model) for period in appended.read(sums.starts)])
+    held = in_memory(32, [Period(period.model) for period in appended.read(sums.starts)])
     columns = ["estimate", "low", "high"]
     days = sums.steps(every, 10)
     assert [len(day) for day in days] == [24, 24, 6]
@@ -129,7 +133,7 @@ def test_blocks_make_up_any_selection_once_and_in_few_parts(minutes):
 
 def test_a_selection_of_many_parts_is_added_up_in_pieces(appended):
     periods = [Period(period.model) for period in appended.read(StoredSums(appended).starts[:5])]
-    sums, chosen = Sums.of(32, periods * 600), np.flatnonzero(np.arange(3000) % 24 < 2)[3:]
+    sums, chosen = in_memory(32, periods * 600), np.flatnonzero(np.arange(3000) % 24 < 2)[3:]
     expected = sum(periods[at % 5].model.density for at in chosen)
     assert sums.density(chosen) == pytest.approx(expected, rel=1e-5)
 
