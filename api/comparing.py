@@ -128,7 +128,7 @@ class Comparison:
         return evaluation.summarise(self.errors, occupied=True)
 
     def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
-        unit = self.protections[0].unit + ", in all" * self.protections[0].in_all
+        unit = self.protections[0].unit_in_tables
         return table.assign(model=table.method.map(self.models.get), unit=unit, **self.subject.columns())
 
 

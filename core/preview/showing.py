@@ -87,7 +87,7 @@ class Showing:
         protection, dataset = self.shown.protection, self.simulation.dataset
         about = {
             "epsilon": protection.epsilon,
-            "unit": protection.unit + ", in all" * protection.in_all,
+            "unit": protection.unit_in_tables,
             "model": self.simulation.forecaster,
             "history_epsilon": basis and basis.epsilon,
             "paper_model": self.simulation.training.paper.about,

@@ -47,6 +47,10 @@ class Protection:
         return "person" if self.in_all or self.max_per_period else "row"
 
     @property
+    def unit_in_tables(self) -> str:
+        return self.unit + ", in all" * self.in_all
+
+    @property
     def sensitivity(self) -> int:
         """The most rows that one unit adds to a run's counts."""
         if self.in_all and self.max_per_person is None:
