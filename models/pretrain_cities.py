@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage, signal
 
 from veilgrid.core.arrays import Floats, Ints
+from veilgrid.core.space import quadtree
 
 PERIOD_HOURS = (1 / 6, 1 / 4, 1 / 2, 1, 1, 1, 1, 1, 1, 1, 2, 6, 24)
 # Kinds of trip: (peak hour, spread in hours, weight on weekdays, weight at weekends).
@@ -124,7 +125,7 @@ def tracked(
         heading = np.vstack([rng.normal(0, speed * side, moving.shape), np.zeros_like(parked)])
         trails = np.vstack([moving, parked]) + heading * (np.arange(reports)[:, None, None] - reports / 2)
         y, x = trails[rng.random(trails.shape[:2]) < 0.9].clip(0, side - 1).astype(int).T
-        yield np.bincount(y * side + x, minlength=side**2).reshape(side, side), crowded
+        yield quadtree.cell_counts(x, y, side), crowded
 
 
 def _drift(rng: np.random.Generator, shape: int | tuple[int, ...], memory: float) -> Floats:

@@ -24,7 +24,9 @@ def without_false_alarms(measurements: Measurements, forecast: Forecast) -> Meas
     doubt = tallies.noise[below].sum(1) + prior.variance[at]
     borne_out = parts.clip(0) ** 2 / doubt - (look - parts).clip(0) ** 2 / (doubt + noise_variance(scale))
     false = nodes[_CROWD_ODDS + look / scale + borne_out / 2 < 0]
-    kept = measurements.final | ~np.isin(measurements.nodes[:, None] >> np.arange(0, 22, 2), false).any(1)
+    kept = measurements.final | ~(
+        np.isin(measurements.nodes, false) | quadtree.lie_under(measurements.nodes, false)
+    )
     return Measurements(
         measurements.nodes[kept], measurements.noisy[kept], measurements.scale[kept], measurements.final[kept]
     )

@@ -14,6 +14,7 @@ from veilgrid.core.privacy.preview_noise import PreviewCurator
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.privacy.span_curator import NewCurator
 from veilgrid.core.reading.counts import Counts, Points, tally
+from veilgrid.core.space import quadtree
 from veilgrid.core.wording import Option
 
 
@@ -36,7 +37,7 @@ class Sample:
         points, part = self.points, rows_of(self.points, periods)
         zoom, kept = side / points.grid.side, self.kept[part]
         x, y = ((axis[part][kept] * zoom).astype(np.intp) for axis in (points.x, points.y))
-        return np.bincount(y * side + x, minlength=side**2).reshape(side, side)
+        return quadtree.cell_counts(x, y, side)
 
 
 class Sampler:

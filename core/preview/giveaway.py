@@ -42,7 +42,7 @@ def neighbours() -> Neighbours:
 
     def count(rows: pd.DataFrame) -> Ints:
         x, y = (axis.astype(np.intp) for axis in GRID.project(rows.lon, rows.lat))
-        return np.bincount(y * GRID.side + x, minlength=GRID.side**2).reshape(GRID.side, -1)
+        return quadtree.cell_counts(x, y, GRID.side)
 
     x, y = GRID.project([trip.lon], [trip.lat])
     return Neighbours((count(hour), count(hour[hour.user != trip.user])), trip.user, (int(x[0]), int(y[0])))

@@ -13,6 +13,7 @@ from veilgrid.core.preview.panels import RAW_VIEWS, merged_partition, panel, pri
 from veilgrid.core.preview.released import Feed, Run
 from veilgrid.core.preview.showing import Showing
 from veilgrid.core.reading.counts import Points
+from veilgrid.core.space import quadtree
 from veilgrid.core.viewing.brush import Stretch
 from veilgrid.core.viewing.summed import as_sum, scale_for
 from veilgrid.core.viewing.task import Task
@@ -80,4 +81,4 @@ def _true_raster(points: Points, periods: Ints) -> Ints:
     side, unbroken = points.grid.side, np.split(periods, np.flatnonzero(np.diff(periods) > 1) + 1)
     parts = [rows_of(points, range(run[0], run[-1] + 1)) for run in unbroken]
     x, y = (np.concatenate([axis[part].astype(np.int32) for part in parts]) for axis in (points.x, points.y))
-    return np.bincount(y * side + x, minlength=side**2).reshape(side, side)
+    return quadtree.cell_counts(x, y, side)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from veilgrid.core.arrays import Bools, Floats, Ints
+from veilgrid.core.space import quadtree
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Measurements:
     @property
     def planned(self) -> Ints:
         """The nodes that were chosen before any look. They tile the area."""
-        return self.nodes[~np.isin(self.nodes[:, None] >> np.arange(2, 22, 2), self.nodes).any(1)]
+        return self.nodes[~quadtree.lie_under(self.nodes, self.nodes)]
 
 
 def noise_variance(scale: Any) -> Any:

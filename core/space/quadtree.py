@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from veilgrid.core.arrays import Array, Ints
+from veilgrid.core.arrays import Array, Bools, Ints
 
 ROOT = np.array([1])
 QUADRANTS = np.arange(4)
@@ -93,6 +93,11 @@ def ancestors(nodes: Ints) -> Ints:
     return distinct(above[above > 0])
 
 
+def lie_under(nodes: Ints, others: Ints) -> Bools:
+    """Whether each node has one of the `others` above it."""
+    return np.asarray(np.isin(nodes[:, None] >> np.arange(2, 22, 2), others).any(1))
+
+
 def distinct(*nodes: Ints) -> Ints:
     """All of them once, sorted. `np.unique` hashes, which takes several times as long."""
     every = np.sort(np.concatenate(nodes))
@@ -115,6 +120,11 @@ def inherited_sums(values: Array, side: int) -> Array:
     for first in 4 ** np.arange(1, depth_of(side) + 1):
         sums = sums.repeat(4) + values[first : 2 * first]
     return sums[z_order(side)]
+
+
+def cell_counts(x: Array, y: Array, side: int) -> Ints:
+    """A raster of how many points lie in each cell, from their cells' columns and rows."""
+    return np.bincount(y * side + x, minlength=side**2).reshape(side, side)
 
 
 def coarsened(raster: Array, side: int) -> Array:
