@@ -1,26 +1,24 @@
 """Training examples: what a forecaster remembers of noisy releases, beside the true counts that came next."""
 
-from collections.abc import Iterator
-from datetime import datetime
-
 import numpy as np
 
 from veilgrid.core.arrays import Array, Floats, Ints
 from veilgrid.core.estimation.forecast import Evidence, Forecast, Setting
 from veilgrid.core.methods.veilgrid import Veilgrid
 from veilgrid.core.privacy.measurements import noise_variance
-from veilgrid.core.privacy.preview_noise import PreviewCurator
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.space import quadtree
 from veilgrid.models import pretrain_cities as cities
 from veilgrid.models import tree_network
 from veilgrid.models.memory import Reading, TotalMemory
+from veilgrid.models.pretrain_feeds import Feed
 from veilgrid.models.sequence_forecaster import SequenceReader, node_weights
 from veilgrid.models.sequence_memory import uneven_nodes
 from veilgrid.models.tree_forecaster import TreeForecaster
 from veilgrid.models.weights import Weights
 
 _NODES_AN_EXAMPLE = 128
+_LEAST_MEASURED = 0.15  # noise scales. Smaller nodes matter only as examples, so other periods skip them
 
 
 def total_examples(seed: int, series: int = 40) -> tuple[Array, ...]:
@@ -48,72 +46,56 @@ def total_examples(seed: int, series: int = 40) -> tuple[Array, ...]:
 
 
 def split_examples(seed: int, weights: Weights) -> tuple[Array, ...]:
-    """Inputs and true child counts from one city, published period after period by the real pipeline."""
+    """Inputs and true child counts from one city."""
     rng = np.random.default_rng([1, seed])
-    hours, (points, scale) = rng.choice(cities.PERIOD_HOURS), _volume_and_scale(rng)
-    clock = cities.random_clock(rng, hours, int(cities.log_uniform(rng, 220, 1100)))
-    forecaster = _Recorder(Setting(period_hours=hours), weights)
-    finest, public = forecaster.smallest_split, rng.integers(100) * (rng.random() < 0.05)
-    method = _Wavering(forecaster, caution=cities.log_uniform(rng, 0.7, 1.4))
-    examples, crowded_before = [], False
-    rasters = cities.city_counts(rng, clock, hours, points, forecaster.setting.side)
-    for age, (when, (counts, crowded)) in enumerate(zip(clock, rasters, strict=True)):
-        # Nodes too small to be measured matter only as examples, so most periods skip them.
-        thorough = rng.random() < 0.1
-        forecaster.smallest_split = finest if thorough else max(finest, 0.15 * scale)
-        if age < public:
-            forecast = forecaster.forecast(when)
-            forecaster.learn(when, Evidence.from_exact(counts))
-        else:
-            forecast = method.step(when, PreviewCurator(counts, Protection(epsilon=1 / scale), rng)).prepared
-        if crowded_before or not crowded:
-            truth = quadtree.node_sums(counts)[quadtree.children(forecast.splits)]
+    setting, (points, scale) = _setting(rng), _volume_and_scale(rng)
+    feed = Feed.draw(rng, setting, points, int(cities.log_uniform(rng, 220, 1100)))
+    forecaster = _Recorder(setting, weights)
+    finest, public = forecaster.smallest_split, int(rng.integers(100)) * (rng.random() < 0.05)
+    method, examples = _Wavering(forecaster, caution=cities.log_uniform(rng, 0.7, 1.4)), []
+    for index in feed.published(method, scale, rng, public):
+        if rng.random() < 0.2 and feed.foreseeable[index]:
+            forecaster.smallest_split = finest
+            splits = forecaster.forecast(feed.clock[index]).splits
+            truth = quadtree.node_sums(feed.raster(index))[quadtree.children(splits)]
             chance = truth.sum(1) ** 0.7
-            chosen = rng.random(len(chance)) * chance.sum() < chance * (120 if thorough else 20)
+            chosen = rng.random(len(chance)) * chance.sum() < chance * 150
             examples.append(
                 (*(inputs[chosen].astype(np.float16) for inputs in forecaster.inputs), truth[chosen])
             )
-        crowded_before = crowded
+        forecaster.smallest_split = max(finest, _LEAST_MEASURED * scale)
     return tuple(map(np.concatenate, zip(*examples, strict=True)))
 
 
-def sequence_city(seed: int) -> tuple[Setting, float, Iterator[tuple[datetime, tuple[Ints, bool]]]]:
-    """A city for the sequence networks, with a noise scale that suits it. Some are fleets of vehicles."""
+def sequence_city(seed: int) -> tuple[Setting, float, Feed]:
+    """A city for the sequence networks, with a noise scale that suits it."""
     rng = np.random.default_rng([2, seed])
-    setting = Setting(int(rng.choice([32, 128, *[256] * 8])), rng.choice(cities.PERIOD_HOURS))
-    points, scale = cities.log_uniform(rng, 8, 8000), cities.log_uniform(rng, 0.5, 12)
-    clock = cities.random_clock(rng, setting.period_hours, int(cities.log_uniform(rng, 100, 800)))
-    reports = int(rng.integers(2, 16)) if rng.random() < 0.3 and points > 80 else 1
-    rasters = cities.city_counts(rng, clock, setting.period_hours, points / reports, setting.side)
-    if reports > 1:
-        rasters = cities.tracked(rng, rasters, reports)
-    return setting, min(scale, points / 4), zip(clock, rasters, strict=True)
+    setting, points = _setting(rng), cities.log_uniform(rng, 8, 8000)
+    scale = min(cities.log_uniform(rng, 0.5, 12), points / 4)
+    return setting, scale, Feed.draw(rng, setting, points, int(cities.log_uniform(rng, 100, 800)))
 
 
 def sequence_examples(seed: int) -> tuple[Array, ...]:
     """Questions from one city, with the true splits and counts. An odd seed's city is known by releases."""
-    rng, (setting, scale, periods) = np.random.default_rng([3, seed]), sequence_city(seed)
-    reader, examples, crowded_before = SequenceReader(setting), [], False
-    method, finest = Veilgrid(setting, reader), reader.smallest_split
-    for age, (when, (counts, crowded)) in enumerate(periods):
-        exact, base = Evidence.from_exact(counts), None
-        if rng.random() < (0.4 if age < 8 else 0.25) and (crowded_before or not crowded):
-            reader.smallest_split = finest
-            asked = reader.question(when, base := reader.forecast(when))
+    rng, (setting, scale, feed) = np.random.default_rng([3, seed]), sequence_city(seed)
+    reader, examples = SequenceReader(setting), []
+    finest, public = reader.smallest_split, 0 if seed % 2 else len(feed.clock)
+    for index in feed.published(Veilgrid(setting, reader), scale, rng, public):
+        if rng.random() < (0.4 if index < 8 else 0.25) and feed.foreseeable[index]:
+            reader.smallest_split, when, counts = finest, feed.clock[index], feed.raster(index)
+            asked = reader.question(when, reader.forecast(when))
             weights = node_weights(asked.nodes)
             chosen = rng.choice(len(weights), _NODES_AN_EXAMPLE, p=weights / weights.sum())
             nodes, features = asked.nodes[chosen], asked.features[chosen].astype(np.float16)
-            split = np.isin(nodes, uneven_nodes(exact))
+            split = np.isin(nodes, uneven_nodes(Evidence.from_exact(counts)))
             seen = quadtree.coarsened(counts, len(asked.expected)).astype(np.float32)
             examples.append((asked.frames.astype(np.float16), nodes, features, asked.expected, split, seen))
-        if seed % 2:
-            reader.smallest_split = max(finest, 0.15 * scale)
-            curator = PreviewCurator(counts, Protection(epsilon=1 / scale), rng)
-            method.learn(when, method.release(base or method.prepare(when), curator), curator)
-        else:
-            reader.learn(when, exact)
-        crowded_before = crowded
+        reader.smallest_split = max(finest, _LEAST_MEASURED * scale)
     return tuple(map(np.array, zip(*examples, strict=True)))
+
+
+def _setting(rng: np.random.Generator) -> Setting:
+    return Setting(int(rng.choice([32, 128, *[256] * 8])), rng.choice(cities.PERIOD_HOURS))
 
 
 def _volume_and_scale(rng: np.random.Generator) -> tuple[float, float]:

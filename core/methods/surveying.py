@@ -6,6 +6,7 @@ from datetime import datetime
 
 from veilgrid.core.answers.belief import Belief
 from veilgrid.core.answers.texture import Texture
+from veilgrid.core.estimation.forecast import Setting
 from veilgrid.core.estimation.hindsight import Hindsight
 from veilgrid.core.estimation.survey import survey_belief, take_survey
 from veilgrid.core.methods.veilgrid import Veilgrid
@@ -31,12 +32,8 @@ def release_together(
     progress: Progress,
 ) -> SurveyedRun:
     """The forecaster learns from the survey, and from the periods that are `typical`."""
-    setting = replace(method.setting, support=method.support)
-    measured = take_survey(curator, len(clock), method.support if method.has_sites else None)
-    survey = survey_belief(measured, curator.fine_side, setting)
-    assert method.forecaster
-    method.forecaster.learn_survey(clock[0], len(clock), survey)
-    hindsight, taken = Hindsight(survey, setting), []
+    measured, survey = start_survey(method, curator, clock)
+    hindsight, taken = Hindsight(survey, _setting(method)), []
     for done, (when, learn) in enumerate(zip(clock, typical, strict=True), 1):
         measurements, evidence = method.measure_surveyed(when, curator.next_period(), learn)
         hindsight.add(when, measurements, evidence, learn)
@@ -44,3 +41,18 @@ def release_together(
         progress("Measuring", done, len(clock))
     texture, beliefs = hindsight.conclude()
     return SurveyedRun(measured, texture, zip(taken, beliefs, strict=True))
+
+
+def start_survey(
+    method: Veilgrid, curator: SpanCurator, clock: Sequence[datetime]
+) -> tuple[Measurements, Belief]:
+    """Takes the survey, and teaches it to the forecaster."""
+    measured = take_survey(curator, len(clock), method.support if method.has_sites else None)
+    survey = survey_belief(measured, curator.fine_side, _setting(method))
+    assert method.forecaster
+    method.forecaster.learn_survey(clock[0], len(clock), survey)
+    return measured, survey
+
+
+def _setting(method: Veilgrid) -> Setting:
+    return replace(method.setting, support=method.support)
