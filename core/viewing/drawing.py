@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -70,7 +70,7 @@ class Drawing:
     def clear(self) -> None:
         self.by_id = dict(self._fixed)
         self.selected: Shape | None = None
-        self._added = 0
+        self._added: Counter[tuple[bool, bool]] = Counter()  # by whether a district, and whether found
         self._earlier: deque[tuple[dict[str, Shape], Shape | None]] = deque(maxlen=_UNDO_STEPS)
 
     @property
@@ -89,11 +89,11 @@ class Drawing:
     def add(
         self, geometry: shapely.Geometry, name: str = "", district: bool = False, found: str = ""
     ) -> None:
-        self._added += 1
-        number = str(self._added)
+        self._added[sort := (district, bool(found))] += 1
+        shape_id = str(self._added.total())
         kind = "District" if district else "Rectangle" if is_rectangle(geometry) else "Polygon"
-        name = name.strip() or f"{kind} {number}"
-        self._put(Shape(number, self._unused(name, number), geometry, district, found=found))
+        name = name.strip() or f"{kind} {self._added[sort]}"
+        self._put(Shape(shape_id, self._unused(name, shape_id), geometry, district, found=found))
 
     def draw(self, geometry: shapely.Geometry) -> None:
         self.load([("", geometry)])

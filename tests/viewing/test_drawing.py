@@ -146,3 +146,13 @@ def test_typed_bounds_beyond_the_antimeridian_land_on_the_map():
 def test_a_shape_knows_how_it_lies_to_the_area(shape, note):
     place = LaidShape(CITY, shape)
     assert (place.note, place.outside) == (note, note == "outside the area")
+
+
+def test_districts_and_hot_spots_take_no_numbers_from_drawn_shapes():
+    shapes = Drawing()
+    shapes.load([("North", BOX), ("", BOX)], district=True)
+    shapes.load([("Hot spot 1", BOX)], found="Monday")
+    shapes.draw(BOX)
+    shapes.load([("", BOX)], district=True)
+    names = [shape.name for shape in shapes.by_id.values()]
+    assert names == ["North", "District 2", "Hot spot 1", "Rectangle 1", "District 3"]
