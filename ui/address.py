@@ -8,9 +8,9 @@ import streamlit as st
 
 from veilgrid.core.errors import VeilgridError
 from veilgrid.core.viewing.brush import Timetable
+from veilgrid.ui.component import component
 from veilgrid.ui.link import Link, Query
 from veilgrid.ui.map import MapState
-from veilgrid.ui.server import asset_url
 
 DAMAGED = "This link is damaged, so this is the default view."
 _UNFIT = "Part of this link does not fit this data, and was left out."
@@ -18,12 +18,7 @@ _FACTS = ("session", "turn", "back", "arrival", "camera", "viewing")
 _FITTED = ("layers", "period", "brush")  # a page drops what it cannot show
 _INCOMPLETE = "This link had no room for some of its shapes."
 
-_component = st.components.v2.component(
-    "veilgrid_address",
-    js=f"""
-    export default async (component) =>
-      (await import(new URL("{asset_url("address.js")}", document.baseURI))).default(component);""",
-)
+_component = component("address", "address.js")
 
 
 @dataclass

@@ -9,18 +9,9 @@ import streamlit as st
 
 from veilgrid.core.preview.slides import BLOCK, Corner, Picture, Slide
 from veilgrid.core.space.grid import Grid
-from veilgrid.ui.server import asset_url
+from veilgrid.ui.component import component
 
-
-def _component(name: str) -> Any:
-    js = f"""
-    export default async function (component) {{
-      return (await import(new URL("{asset_url("lesson.js")}", document.baseURI))).{name}(component);
-    }}"""
-    return st.components.v2.component(f"veilgrid_{name}", js=js, isolate_styles=False)
-
-
-_steps, _blocks = _component("steps"), _component("blocks")
+_steps, _blocks = (component(name, "lesson.js", name) for name in ("steps", "blocks"))
 
 
 @dataclass

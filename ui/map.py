@@ -13,6 +13,7 @@ from veilgrid.core.viewing.brush import Brush
 from veilgrid.core.viewing.drawing import Drawing, polygon
 from veilgrid.core.viewing.views import Panel
 from veilgrid.ui import NO_TILES, TILES_VARIABLE
+from veilgrid.ui.component import component
 from veilgrid.ui.scene import Ground, Scene
 from veilgrid.ui.server import asset_url
 from veilgrid.ui.shelf import Shelf
@@ -23,19 +24,7 @@ __all__ = ["Ground", "MapState", "Timeline", "show_map"]
 
 _OPEN_STREET_MAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
 
-_component = st.components.v2.component(
-    "veilgrid_map",
-    js=f"""
-    let loading;
-    export default async function (component) {{
-      const script = {{ src: "{asset_url("deck.js")}" }};
-      loading ??= new Promise((onload) =>
-        document.head.append(Object.assign(document.createElement("script"), script, {{ onload }})),
-      ).then(() => import(new URL("{asset_url("map.js")}", document.baseURI)));
-      return (await loading).default(component);
-    }}""",
-    isolate_styles=False,
-)
+_component = component("map", "map.js", needs=["deck.js"])
 
 
 @dataclass
