@@ -20,7 +20,7 @@ from veilgrid.models.pretrain_examples import sequence_examples, split_examples,
 from veilgrid.models.sequence_networks import CORES
 from veilgrid.models.weights import Weights, file_of, source_commit
 
-_SEQUENCE_CITIES, _SEQUENCE_SECONDS = 72, 60
+_SEQUENCE_CITIES, _SEQUENCE_SECONDS = 200, 240
 _TREE_ROUNDS = ((20, 3000), (50, 6000), (480, 45000))  # cities and steps
 _TREE_RATE = 4e-3
 Made = tuple[Weights, dict[str, int]]  # with the sizes of the run

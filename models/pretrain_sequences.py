@@ -8,8 +8,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from veilgrid.core.arrays import Array
+from veilgrid.core.space import quadtree
 from veilgrid.models import sequence_networks
 from veilgrid.models.sequence_forecaster import COUNT_SHAPE
+from veilgrid.models.sequence_inputs import QUARTER_CHANNELS
 from veilgrid.models.weights import Weights
 
 _BATCH, _LEARNING_RATE = 8, 6e-3
@@ -52,9 +54,19 @@ def losses(net: TorchLayers, core: str, examples: list[Array]) -> tuple[Tensor, 
     means = torch.stack([logs + factors, logs]).softmax(-1) * counts.sum(1, keepdim=True) + 1e-6
     corrected, plain = ((counts + COUNT_SHAPE) * (means + COUNT_SHAPE).log() - counts * means.log()).sum(-1)
     informative = (means[1] / (means[1] + 1)).sum(1) + 10
-    return functional.binary_cross_entropy_with_logits(odds, split), (
-        (corrected - plain) / informative
-    ).mean()
+    added = (corrected - plain) / informative
+    return functional.binary_cross_entropy_with_logits(odds, split), added.mean()
+
+
+def mirrored(examples: list[Array], mirror: int) -> list[Array]:
+    """Keeps a core from learning the cities by heart. Bit 1 swaps west and east, and 2 south and north."""
+    frames, nodes, features, expected, split, counts = examples
+    y, x = (slice(None, None, -1 if mirror & bit else 1) for bit in (2, 1))
+    channels = np.arange(frames.shape[-1])
+    channels[:QUARTER_CHANNELS] ^= mirror
+    nodes = nodes ^ (4 ** quadtree.level(nodes) - 1) // 3 * mirror
+    parts = frames[:, :, y, x][..., channels], nodes, features, expected[:, y, x], split, counts[:, y, x]
+    return [np.ascontiguousarray(part) for part in parts]
 
 
 def fit(core: str, examples: list[Array], seconds: float) -> tuple[Weights, int]:
@@ -66,9 +78,10 @@ def fit(core: str, examples: list[Array], seconds: float) -> tuple[Weights, int]
     began, steps = time.process_time(), 0
     while (done := (time.process_time() - began) / seconds) < 1:
         optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(20 * done + 0.01, 1 - done)
-        batch = rng.integers(len(examples[0]), size=_BATCH)
+        chosen = rng.integers(len(examples[0]), size=_BATCH)
+        batch = mirrored([part[chosen] for part in examples], steps % 4)
         optimiser.zero_grad()
-        torch.stack(losses(net, core, [part[batch] for part in examples])).sum().backward()
+        torch.stack(losses(net, core, batch)).sum().backward()
         torch.nn.utils.clip_grad_norm_(net.weights.values(), 1)
         optimiser.step()
         steps += 1

@@ -21,7 +21,7 @@ from veilgrid.models.weights import Weights, shipped
 COUNT_SHAPE = 10  # of the negative binomial that a pixel's count is taken to follow
 _TUNING_STRIDE = 5  # periods; it keeps in step with no day or week
 _FIRMNESS = 100.0
-_SPLIT_COST, _SURE = 0.001, 0.85
+_SPLIT_COST = 0.006
 
 
 class SequenceReader(TreeForecaster):
@@ -44,7 +44,7 @@ class SequenceReader(TreeForecaster):
 class SequenceForecaster(SequenceReader):
     """Starts from the tree network's counts. It corrects those, and says which nodes will be split."""
 
-    version = f"{TreeForecaster.version}, sequence 2"
+    version = f"{TreeForecaster.version}, sequence 3"
     core: ClassVar[str]
 
     def __init__(self, setting: Setting, network: Weights | None = None) -> None:
@@ -63,11 +63,11 @@ class SequenceForecaster(SequenceReader):
 
     def forecast(self, when: datetime) -> Forecast:
         base, asked, last = self._read(when)
-        # Splitting at a chance of one half gives each cell's median level, which has the least error.
+        # Splitting at even odds gives each cell's median level, which has the least error.
         # A small node must be likelier, as it lessens that error little and adds as much noise as any.
-        needed = np.minimum(0.5 + _SPLIT_COST * 4.0 ** quadtree.level(asked.nodes), _SURE)
+        needed = np.log1p(_SPLIT_COST * 4.0 ** quadtree.level(asked.nodes))
         likely = np.zeros(base.side**2, bool)
-        likely[asked.nodes] = expit(self._outputs["splits"](last["splits"])) > needed
+        likely[asked.nodes] = self._outputs["splits"](last["splits"]) > needed
         leaves = merging.split_downwards(lambda nodes, _: likely[nodes], base.side)
         # Single cells come in fours, so half the side loses nothing.
         structure = merging.encode(leaves, base.side)[::2, ::2].astype(np.uint8)

@@ -15,6 +15,7 @@ from veilgrid.models.memory import ShareMemory
 from veilgrid.models.sequence_memory import PIXELS, SequenceMemory, hours_of
 
 STEPS = 4
+QUARTER_CHANNELS = 8  # a frame's first channels come in fours, one for each quarter of a pixel
 _LEAST_MEAN = 0.5  # a split takes three points, so a node that expects fewer than this stays whole
 _LEAST_HAZARDOUS = 0.05
 _EVEN = np.float32(0.25)

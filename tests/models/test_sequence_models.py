@@ -20,8 +20,8 @@ from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.space import quadtree
 from veilgrid.models import FORECASTERS, create_forecaster, sequence_memory, sequence_networks
 from veilgrid.models import pretrain_cities as cities
-from veilgrid.models.pretrain_sequences import TorchLayers
-from veilgrid.models.sequence_forecaster import STLSTMForecaster
+from veilgrid.models.pretrain_sequences import TorchLayers, mirrored
+from veilgrid.models.sequence_forecaster import SequenceReader, STLSTMForecaster
 from veilgrid.models.sequence_memory import SequenceMemory
 from veilgrid.models.weights import file_of, shipped
 
@@ -114,6 +114,25 @@ def test_numpy_runs_the_network_that_torch_trained(name):
     trained = sequence_networks.last_layers(net, core, torch.tensor(frames), nodes, torch.tensor(features))
     for output, values in ran.items():
         assert values == pytest.approx(trained[output].numpy(), abs=1e-4)
+
+
+@pytest.mark.parametrize(("mirror", "axes"), [(1, 1), (2, 0), (3, (0, 1))])
+def test_a_mirrored_example_is_that_of_the_mirrored_city(mirror, axes):
+    def example(turn):
+        reader = SequenceReader(Setting(64))
+        for start, counts in unseen_city(200)[:6]:
+            reader.learn(start, Evidence.from_exact(turn(counts)))
+        start, counts = unseen_city(200)[6]
+        asked = reader.question(start, reader.forecast(start))
+        split = np.isin(asked.nodes, sequence_memory.uneven_nodes(Evidence.from_exact(turn(counts))))
+        return [*asked, split, quadtree.coarsened(turn(counts), 16)]
+
+    made = [part[0] for part in mirrored([part[None] for part in example(np.asarray)], mirror)]
+    order = made[1].argsort()
+    for by_node in (1, 2, 4):
+        made[by_node] = made[by_node][order]
+    for part, expected in zip(made, example(lambda counts: np.flip(counts, axes)), strict=True):
+        np.testing.assert_allclose(part, expected, atol=0.01)
 
 
 def test_a_private_method_sizes_its_regions_by_epsilon_and_not_by_the_networks_borders():
