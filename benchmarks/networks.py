@@ -2,12 +2,13 @@
 
     python benchmarks/networks.py DATA [--case NAME]... [--forecaster NAME]... [--history exact|releases]
 
-DATA is the folder described in docs/results.md. All of it takes about ten minutes on one core.
+DATA is the folder described in docs/results.md. All of it takes about a quarter of an hour on one core.
 """
 
 import argparse
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,37 +17,43 @@ from threadpoolctl import threadpool_limits
 
 from veilgrid.catalog import create_method
 from veilgrid.core.estimation import merging
-from veilgrid.core.evaluation import Protocol, compare_forecasters
+from veilgrid.core.evaluation import Protocol, mean_scores, train
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading.counts import Points
 from veilgrid.core.time.likeness import hour_of_week, likeness
 from veilgrid.models import FORECASTERS
 
 sys.path.insert(0, str(Path(__file__).with_name("accuracy")))
-from cases import CABS, CITIBIKE, GOBIKE, GOWALLA, LYFT, UBER
+from cases import CABS, CITIBIKE, EAST_BAY, GOBIKE, GOWALLA, LYFT, UBER
 from markdown import show
 
-CASES = {case.name.split(",")[0]: case for case in (UBER, GOBIKE, CITIBIKE, CABS, LYFT, GOWALLA)}
+CASES = {case.name.split(",")[0]: case for case in (UBER, GOBIKE, CITIBIKE, CABS, LYFT, GOWALLA, EAST_BAY)}
 METHODS = {"exact": "paper", "releases": "veilgrid"}
 DRAWS = {"exact": 6, "releases": 2}  # of noise, which plain noisy counts feel more
 CONTROLS = ["seasonal", "last"]
+ERRORS = ["structure_error", "relative", "absolute"]
 
 
 def report(history: str, scores: dict[str, pd.DataFrame]) -> None:
-    structure, queries = {}, {}
+    """Each case's table has a row for each forecaster and scored period."""
+    structure, queries, against = {}, {}, {}
     for case, table in scores.items():
-        for name, row in table.iterrows():
+        means = table.groupby(level=0, sort=False).mean()
+        for name, row in means.iterrows():
             label = FORECASTERS[name].label
             structure.setdefault(label, {})[case] = f"{row.structure_error:.3f}"
             queries.setdefault(label, {})[case] = f"{row.relative:.3f} / {row.absolute:.2f}"
-    for case, table in scores.items():
-        if {"st-lstm", *CONTROLS} <= set(table.index):
-            change = table.loc["st-lstm"] / table.loc[CONTROLS].min() - 1
-            label = "ST-LSTM against the better control"
-            structure.setdefault(label, {})[case] = f"{change.structure_error:+.0%}"
-            queries.setdefault(label, {})[case] = f"{change.relative:+.0%} / {change.absolute:+.0%}"
+        for others, names in (("the better control", CONTROLS), ("the tree", ["tree"])):
+            if {"st-lstm", *names} <= set(means.index):
+                for error in ERRORS:
+                    own, other = (table[error][name] for name in ("st-lstm", means[error][names].idxmin()))
+                    change = (own - other) / other.mean()
+                    cell = f"{change.mean():+.0%} ± {100 * change.sem():.0f}"
+                    against.setdefault(f"{error}, against {others}", {})[case] = cell
     show(f"Structure error, {history}", "forecaster", structure)
     show(f"Relative / absolute query error, {history}", "forecaster", queries)
+    if against:
+        show(f"ST-LSTM, {history}, with standard errors over periods", "error", against)
 
 
 def oracle_errors(points: Points, protocol: Protocol) -> dict[str, str]:
@@ -99,12 +106,13 @@ def main() -> None:
         return show("Structure error of an oracle", "data", rows)
     names, protection = given.forecaster or list(FORECASTERS), Protection(epsilon=given.epsilon)
     for history in given.history or METHODS:
-        arguments = create_method, names, protection, replace(protocol, repeats=DRAWS[history])
-        scores = {}
+        drawn, scores = replace(protocol, repeats=DRAWS[history]), {}
         for name, case in cases.items():
-            table = compare_forecasters(case.points(given.data), *arguments, method=METHODS[history])
-            scores[name] = table.set_index("forecaster")
-            print(name, history, scores[name].round(4).to_string(), sep="\n", file=sys.stderr, flush=True)
+            run = partial(train, case.points(given.data), create_method, method=METHODS[history])
+            runs = {each: list(run(each, protection, drawn, only_scored=True)) for each in names}
+            means = pd.DataFrame({each: mean_scores(periods) for each, periods in runs.items()}).T
+            print(name, history, means.round(4).to_string(), sep="\n", file=sys.stderr, flush=True)
+            scores[name] = pd.concat({each: pd.DataFrame(one.scores for one in runs[each]) for each in names})
         report(history, scores)
 
 

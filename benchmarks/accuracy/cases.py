@@ -51,6 +51,7 @@ HOURLY = (UBER, LYFT, GOBIKE, CITIBIKE)
 GOWALLA = Case("Gowalla", "gowalla_nyc_2010.parquet", (-74.05, 40.66, -73.90, 40.82), "2010-03-01", 231, 1440)
 PEOPLE = (GOWALLA, GOBIKE, CITIBIKE)  # in the last two, a bike stands in for a person
 
+EAST_BAY = replace(GOBIKE, name="East Bay", bounds=(-122.32, 37.78, -122.20, 37.89))
 GOBIKE_15 = replace(GOBIKE, name="GoBike, 15 min", start="2018-01-08", days=12, minutes=15)
 CABS = Case(
     "Cabs, 10 min", "sf_cab_positions_2008.parquet", (-122.52, 37.70, -122.36, 37.82), "2008-05-19", 5, 10
