@@ -21,6 +21,7 @@ from veilgrid.core.reading.counts import Points
 
 _RIVALS = ("ug", "ag", "privtree")
 _QUERIES, _CROWDS, _SURGE_DAYS = 200, 12, 14
+_SURGE_RUNS = 8  # one crowd that slips past the first look can halve a run's gain
 
 
 def cold(data: Path) -> None:
@@ -45,24 +46,31 @@ def cold(data: Path) -> None:
 def surges(data: Path) -> None:
     rows: dict[str, dict[str, str]] = {}
     for case in HOURLY:
+        points = replace(case, days=_SURGE_DAYS).points(data)
         for epsilon in EPSILONS:
-            points, asked = _with_crowds(replace(case, days=_SURGE_DAYS).points(data), epsilon)
-            protection = Protection(epsilon=epsilon)
-            sample = Sampler(points, range(len(points.periods))).sample(protection)
-            run = SimulatedRun(create_method("veilgrid", Setting(points.grid.side)), sample)
-            ours = pd.DataFrame(next(errors_by_size(run.release(at), asked[at][0], True)) for at in asked)
-            rivals = errors_by_period(
-                points, create_method, _RIVALS, [protection], Protocol(), query_sets=asked
-            )
-            gain = summarise(rivals).query("metric == 'absolute'").error.min() / ours.absolute.mean()
+            runs = (_around_crowds(points, epsilon, seed) for seed in range(_SURGE_RUNS))
+            ours, rivals = map(pd.concat, zip(*runs, strict=True))
+            gain = rivals.groupby("method").error.mean().min() / ours.absolute.mean()
             cell = f"{gain_cell(pd.Series(gain))}, {ours.coverage.mean():.0%}"
             rows.setdefault(case.name, {})[f"ε {epsilon:g}"] = cell
     show("Around crowds: gain in absolute error over the best of those three, and coverage", "data", rows)
 
 
-def _with_crowds(points: Points, epsilon: float) -> tuple[Points, dict[int, list[QuerySet]]]:
+def _around_crowds(points: Points, epsilon: float, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Veilgrid's errors for each crowd of one run, and the rivals' means."""
+    (points, asked), protection = _with_crowds(points, epsilon, seed), Protection(epsilon=epsilon)
+    sample = Sampler(points, range(len(points.periods))).sample(protection)
+    run = SimulatedRun(create_method("veilgrid", Setting(points.grid.side)), sample, seed)
+    ours = pd.DataFrame(next(errors_by_size(run.release(at), asked[at][0], True)) for at in asked)
+    rivals = errors_by_period(
+        points, create_method, _RIVALS, [protection], Protocol(seed=seed), query_sets=asked
+    )
+    return ours, summarise(rivals).query("metric == 'absolute'")
+
+
+def _with_crowds(points: Points, epsilon: float, seed: int) -> tuple[Points, dict[int, list[QuerySet]]]:
     """Crowds that stand out of the noise, at random places in the last day, with q3 boxes around them."""
-    rng, side, asked = np.random.default_rng(1), points.grid.side, {}
+    rng, side, asked = np.random.default_rng(1 + seed), points.grid.side, {}
     parts = [np.column_stack([points.period, points.x, points.y])]
     for period in range(len(points.periods))[1 - 2 * _CROWDS :: 2]:
         centre, size = rng.uniform(0.15, 0.85, 2) * side, int(rng.uniform(1, 3) * max(100, 50 / epsilon))
