@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import click
 import numpy as np
@@ -77,12 +78,18 @@ def sequence_weights(core: str, effort: float, examples: Examples) -> Made:
 
 @click.command()
 @click.option("--network", type=click.Choice(["tree", *CORES]), default="tree", show_default=True)
-@click.option("--out", type=click.Path(path_type=Path), help="Default: the shipped file.")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Default: the shipped file.")
 @click.option("--effort", default=1.0, show_default=True, help="Scales the number of cities and of steps.")
 @click.option("--workers", default=2, show_default=True)
 @click.option("--cache", type=click.Path(path_type=Path), help="A folder that keeps the examples.")
 def main(network: str, out: Path | None, effort: float, workers: int, cache: Path | None) -> None:
     """Trains a network on synthetic cities. The file records the commit and the settings."""
+    out = out or file_of(network)
+    try:  # before an hour's work
+        out.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=out.parent).close()
+    except OSError as error:
+        raise click.FileError(str(out), error.strerror) from error
     torch.manual_seed(0)
     torch.set_num_threads(1)
     command = f"python -m veilgrid.models.pretrain --network {network} --effort {effort:g}"
@@ -91,7 +98,8 @@ def main(network: str, out: Path | None, effort: float, workers: int, cache: Pat
         weights, sizes = tree_weights(effort, examples)
     else:
         weights, sizes = sequence_weights(network, effort, examples)
-    save_file(weights, out or file_of(network), record | {name: str(size) for name, size in sizes.items()})
+    save_file(weights, out, record | {name: str(size) for name, size in sizes.items()})
+    click.echo(f"Wrote {out}.", err=True)
 
 
 if __name__ == "__main__":

@@ -150,9 +150,10 @@ def test_each_weights_file_says_what_made_it(name):
 
 
 def test_one_command_rebuilds_a_sequence_network(tmp_path):
-    options = ["--network", "st-lstm", "--out", tmp_path / "new", "--effort", "0.01", "--cache", tmp_path]
+    out = tmp_path / "missing" / "new"
+    options = ["--network", "st-lstm", "--out", out, "--effort", "0.01", "--cache", tmp_path]
     subprocess.run([sys.executable, "-m", "veilgrid.models.pretrain", *options], check=True, cwd=tmp_path)
-    with safe_open(tmp_path / "new", "numpy") as file:
+    with safe_open(out, "numpy") as file:
         assert file.metadata()["command"].endswith("--network st-lstm --effort 0.01")
         for name, values in shipped("st-lstm").items():
             assert file.get_tensor(name).shape == values.shape
