@@ -175,7 +175,7 @@ def compare(
     if not isinstance(dataset := data, Dataset):
         reading = replace(reading or ReadOptions(), **({"person": person} if person else {}))  # type: ignore[arg-type]
         _require_one_unit(protections[0], reading)
-        dataset = _read(data, reading, most=max(MAX_PERIODS, protocol.max_periods), **options)
+        dataset = _read(data, reading, protocol, **options)
     points, used = dataset.points, protocol.used(dataset.points)
     if on_start:
         on_start(dataset, used)
@@ -189,11 +189,13 @@ def compare(
     )
 
 
-def _read(data: Any, reading: ReadOptions, **extent: Any) -> Dataset:
+def _read(data: Any, reading: ReadOptions, protocol: Protocol, **extent: Any) -> Dataset:
     source = open_source(data, reading, guess=True)
     files = [Path(file).name for file in _listed(data) if isinstance(file, str | PathLike)]
-    dataset = read_dataset(source, ", ".join(files) or "the table", **extent)
-    dataset.counts.skipped = source.count(dataset.grid, dataset.periods).skipped
+    most = max(MAX_PERIODS, protocol.max_periods)
+    dataset = read_dataset(source, ", ".join(files) or "the table", most=most, **extent)
+    used = protocol.used(dataset.points)
+    dataset.counts.skipped = source.count(dataset.grid, dataset.periods[used.start : used.stop]).skipped
     return dataset
 
 

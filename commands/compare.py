@@ -22,6 +22,7 @@ from veilgrid.core.wording import counted
 from veilgrid.models import FORECASTERS
 
 _DEFAULT = Protocol()
+_OPTIONAL = ("spans", "epsilon", "forecasters")  # tables
 _SPANS = """\
 Places that have rows, by epsilon and span: mean absolute errors, beside two rivals tuned on the truth.
 gain: the better rival's error over Veilgrid's. share: Veilgrid's error over the true count.
@@ -153,6 +154,10 @@ def command(
     click.echo(
         f"Wrote {names} and charts.html in {out}. They come from exact counts: not for sharing.", err=True
     )
+    if older := [
+        f"{name}.csv" for name in _OPTIONAL if name not in tables and (out / f"{name}.csv").exists()
+    ]:
+        click.echo(f"An earlier run, not this one, wrote {' and '.join(older)}.", err=True)
 
 
 def _show_errors(found: Comparison) -> None:

@@ -249,6 +249,20 @@ def test_the_command_takes_a_file_with_no_time_and_finds_an_epsilon(run, tmp_pat
     assert 0.01 <= needed["q6"] < needed["q4"] < 10
 
 
+def test_the_command_accounts_for_every_row_and_blames_the_area_only_for_its_own_periods(run):
+    rows = run.trips.assign(lon=run.trips.lon.mask(run.trips.index % 10 == 0, 100))
+    said = run("--method", "ug", "--max-periods", "6", "--bounds=-31,44,-29,46", rows=rows).stderr
+    late = rows.time >= "2024-03-05 18:00"
+    assert f"Left out {(~late).sum():,} rows: outside the span" in said
+    assert f"Left out {(late & (rows.lon == 100)).sum():,} rows: outside the area" in said
+    assert f"Comparing on {(late & (rows.lon != 100)).sum():,} rows" in said
+
+
+def test_the_command_names_the_tables_that_an_earlier_run_left(run):
+    assert "earlier" not in run("--method", "ug", "--target", "0.5").stderr
+    assert "An earlier run, not this one, wrote epsilon.csv." in run("--method", "ug").stderr
+
+
 def test_the_command_protects_a_person_in_all(run, tmp_path):
     result = run("--person", "user", "--total-epsilon", "4", "--max-per-person", "3", "--repeats", "1")
     assert result.exit_code == 0, result.output
