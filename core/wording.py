@@ -35,6 +35,9 @@ class Sentence:
     def __str__(self) -> str:
         return self.worded(str)
 
+    def __repr__(self) -> str:
+        return repr(str(self))
+
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
