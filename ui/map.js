@@ -137,7 +137,7 @@ class Maps {
     if (returning) this.restore(scene.link);
     else if (arriving) this.tellAddress();
     const selected = this.sketch.selected;
-    if (settled) this.sketch.update(scene.shapes.map((shape) => ({ rings: outlines?.[shape.id], ...shape })), scene.selected);
+    if (settled) this.sketch.update(scene.shapes.map((shape) => ({ ...outlines?.[shape.id], ...shape })), scene.selected);
     else if (views.some(({ shapes }) => shapes)) this.sketch.render();
     if (!arriving && !returning && this.sketch.selected !== selected && this.sketch.outOfSight) this.look(null);
     this.showTool(this.sketch.tool);

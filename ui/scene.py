@@ -178,7 +178,7 @@ def _outlines_name(districts: list[Shape]) -> str:
 
 
 def _outlines(districts: list[Shape]) -> dict[str, Any]:
-    return {shape.id: shape.rings for shape in districts}
+    return {shape.id: {"rings": shape.rings, "middle": shape.middle} for shape in districts}
 
 
 @lru_cache(16)

@@ -181,14 +181,18 @@ export class Sketch {
       const project = (ring) => ring.map((point) => pane.viewport.project(point).slice(0, 2));
       const path = (rings, properties) => element("path", { d: pane.outline(rings), ...properties });
       const dots = (ring, properties) => project(ring).map(([cx, cy], corner) => element("circle", { cx, cy, r: 4, ...properties(corner) }));
-      const group = ({ id, name, rings, district }) => {
+      // Above a district lies another, so its name goes inside it.
+      const namePlace = (rings, middle) => {
+        const [x, y] = project(middle ? [middle] : rings[0]).reduce((top, point) => (point[1] + point[0] / 100 < top[1] + top[0] / 100 ? point : top));
+        return middle ? { x, y: y + 4, "text-anchor": "middle" } : { x, y: y - 8 };
+      };
+      const group = ({ id, name, rings, district, middle }) => {
         const named = id === this.selected || (district ? districts : this.shapes.length - districts) <= MOST_NAMED;
-        const [x, y] = named ? project(rings[0]).reduce((top, point) => (point[1] + point[0] / 100 < top[1] + top[0] / 100 ? point : top)) : [];
         return element(
           "g", { class: id === this.selected ? "vg-chosen" : "" },
           named ? path(rings, { class: "vg-halo" }) : "",
           path(rings, { "data-shape": id, class: district || pane.fills.has(id) ? "vg-district" : "" }),
-          named ? element("text", { x, y: y - 8, "data-rank": id === this.selected ? -1 : district ? Infinity : id }, name) : "",
+          named ? element("text", { ...namePlace(rings, middle), "data-rank": id === this.selected ? -1 : district ? Infinity : id }, name) : "",
         );
       };
       const fill = ({ id, rings }) => path(rings, { class: "vg-fill", style: `fill: ${pane.fills.get(id)}` });

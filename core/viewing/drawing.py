@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections import Counter, deque
+import re
+from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,6 +21,7 @@ from veilgrid.core.viewing.laid_shape import is_rectangle
 MAX_SHAPES = 500
 MAX_CORNERS = 200  # of a shape that is drawn or edited by hand
 _UNDO_STEPS = 50
+_NUMBERED = re.compile(r"(?:District|Rectangle|Polygon) ([0-9]{1,4})")
 
 Named = Sequence[tuple[str, shapely.Geometry]]
 
@@ -50,6 +52,11 @@ class Shape:
         return not self.fixed and len(rings) == 1 and len(rings[0].coords) <= MAX_CORNERS + 1
 
     @cached_property
+    def middle(self) -> list[float]:
+        """A place inside it."""
+        return shapely.get_coordinates(self.geometry.point_on_surface())[0].round(5).tolist()
+
+    @cached_property
     def rings(self) -> list[list[list[float]]]:
         """Open outlines, with no more corners than a screen can show."""
         outline = self.geometry if self.movable else self.geometry.simplify(self.geometry.length / 1000)
@@ -70,7 +77,8 @@ class Drawing:
     def clear(self) -> None:
         self.by_id = dict(self._fixed)
         self.selected: Shape | None = None
-        self._added: Counter[tuple[bool, bool]] = Counter()  # by whether a district, and whether found
+        self._added = 0
+        self._highest = {True: 0, False: 0}  # number in a name, by whether it is a district's
         self._earlier: deque[tuple[dict[str, Shape], Shape | None]] = deque(maxlen=_UNDO_STEPS)
 
     @property
@@ -89,10 +97,12 @@ class Drawing:
     def add(
         self, geometry: shapely.Geometry, name: str = "", district: bool = False, found: str = ""
     ) -> None:
-        self._added[sort := (district, bool(found))] += 1
-        shape_id = str(self._added.total())
+        self._added += 1
+        shape_id = str(self._added)
         kind = "District" if district else "Rectangle" if is_rectangle(geometry) else "Polygon"
-        name = name.strip() or f"{kind} {self._added[sort]}"
+        name = name.strip() or f"{kind} {self._highest[district] + 1}"
+        if numbered := _NUMBERED.fullmatch(name):
+            self._highest[district] = max(self._highest[district], int(numbered[1]))
         self._put(Shape(shape_id, self._unused(name, shape_id), geometry, district, found=found))
 
     def draw(self, geometry: shapely.Geometry) -> None:

@@ -211,6 +211,11 @@ def test_districts_loaded_in_explore_colour_its_map(visit, app, trips, tmp_path)
     upload(user, tmp_path / "two.gpkg")
     expect(user.map).to_have_attribute("data-shows", re.compile(", districts "))
     expect(ranked(user)).to_have_count(2)
+    for name, outline in zip(shape_names(user).all(), user.map.locator(".vg-district").all(), strict=False):
+        inside = """(outline, { x, y, width, height }) => outline.isPointInFill(
+            new DOMPoint(x + width / 2, y + height / 2).matrixTransform(outline.getScreenCTM().inverse()))"""
+        assert outline.evaluate(inside, name.bounding_box())
+    expect(shape_names(user)).to_have_text(["West", "Round"])
     truths = dict(zip(ranked(user).all_text_contents(), ranked(user, 3).all_text_contents(), strict=True))
     assert [int(truths[name]) for name in ("West", "Round")] == [count_in(half, trips) for half in halves]
     user.page.get_by_test_id("stDataFrame").click(position={"x": 70, "y": 45})

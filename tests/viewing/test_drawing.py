@@ -73,6 +73,7 @@ def test_no_two_shapes_have_one_name():
     shapes = Drawing()
     shapes.load([("Ward", BOX), ("Ward ", BOX), ("Rectangle 4", BOX)])
     shapes.draw(BOX)
+    shapes.rename("4", "Rectangle 4")
     shapes.rename("3", "Ward")
     shapes.rename("1", "Ward")
     names = [shape.name for shape in shapes.by_id.values()]
@@ -148,11 +149,20 @@ def test_a_shape_knows_how_it_lies_to_the_area(shape, note):
     assert (place.note, place.outside) == (note, note == "outside the area")
 
 
-def test_districts_and_hot_spots_take_no_numbers_from_drawn_shapes():
+def test_numbers_go_on_from_those_of_like_shapes_alone():
     shapes = Drawing()
     shapes.load([("North", BOX), ("", BOX)], district=True)
     shapes.load([("Hot spot 1", BOX)], found="Monday")
+    shapes.add(BOX, "Downtown")
     shapes.draw(BOX)
-    shapes.load([("", BOX)], district=True)
+    shapes.load([("Polygon 7", BOX), ("", BOX)])
     names = [shape.name for shape in shapes.by_id.values()]
-    assert names == ["North", "District 2", "Hot spot 1", "Rectangle 1", "District 3"]
+    assert names == [
+        "North",
+        "District 1",
+        "Hot spot 1",
+        "Downtown",
+        "Rectangle 1",
+        "Polygon 7",
+        "Rectangle 8",
+    ]
