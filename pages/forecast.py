@@ -29,15 +29,16 @@ def page() -> None:
     lesson = remember("lesson", (dataset, period, model), lambda: Lesson(dataset, period, model))
     # The model reads the earlier periods while the first steps are on show.
     remember("lesson's forecast", model, lambda: Task(lambda _: model.exact_forecast(period)))
-    place, protection = remember("lesson's place", None, Place), Protection(epsilon=session.epsilon)
+    place = remember("lesson's place", None, lambda: Place(session.epsilon))
+    protection = Protection(epsilon=place.epsilon)
     slides = {
         "Counts": lesson.counts,
         "Merging": lambda: lesson.merging(place.part),
         "Matrix": lesson.matrix,
         _PREDICTION: lesson.prediction,
         _PARTITION: lesson.partition,
-        _NOISE: lambda: lesson.noise(protection, session.draw),
-        _WHY: lambda: giveaway.giveaway(place.part, protection, session.draw),
+        _NOISE: lambda: lesson.noise(protection, place.draw),
+        _WHY: lambda: giveaway.giveaway(place.part, protection, place.draw),
     }
     parts = dict.fromkeys([*slides, _MODELS], 1) | {"Merging": lesson.passes, _WHY: giveaway.PARTS}
     step = show_steps(parts, place)
@@ -71,7 +72,7 @@ def _show(session: Session, place: Place, step: str, slide: Slide, about: str) -
             with st.container():
                 show_words(slide)
             if step == _NOISE or (step == _WHY and place.part >= giveaway.FIRST_NOISY):
-                _noise_controls(session)
+                _noise_controls(place)
         with st.container(horizontal=True):
             with st.container(key="main"):
                 show_map(
@@ -89,15 +90,15 @@ def _show(session: Session, place: Place, step: str, slide: Slide, about: str) -
                 show_blocks(slide, corner)
 
 
-def _noise_controls(session: Session) -> None:
+def _noise_controls(place: Place) -> None:
     with st.container(horizontal=True, wrap=False, width=270, vertical_alignment="center"):
-        keep = partial(setattr, session, "epsilon")
+        keep = partial(setattr, place, "epsilon")
         label = "**ε**, for each row"
         bound(
             st.select_slider,
             label,
             "row's epsilon",
-            session.epsilon,
+            place.epsilon,
             keep,
             options=EPSILONS,
             format_func="{:g}".format,
@@ -106,5 +107,5 @@ def _noise_controls(session: Session) -> None:
             "Redraw",
             type="tertiary",
             icon=":material/casino:",
-            on_click=lambda: setattr(session, "draw", session.draw + 1),
+            on_click=lambda: setattr(place, "draw", place.draw + 1),
         )

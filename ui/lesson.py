@@ -16,8 +16,10 @@ _steps, _blocks = (component(name, "lesson.js", name) for name in ("steps", "blo
 
 @dataclass
 class Place:
-    """Where the lesson is, and the block that the user has chosen on each grid. It outlives the page."""
+    """Where the lesson is, its own noise, and the block chosen on each grid. It outlives the page."""
 
+    epsilon: float
+    draw: int = 0
     step: int = 0
     part: int = 0
     seen: int = 0  # the serial of the browser's last request

@@ -79,7 +79,7 @@ def losses(table: pd.DataFrame, window: int) -> Any:
     )
     base = alt.Chart(long).encode(alt.X("learnt:Q", title="Periods learnt"), color=colour)
     y = (
-        alt.Y("value:Q", title=None)
+        alt.Y("value:Q", title="Running mean (faint: each period)")
         .scale(type="log", nice=False)
         .axis(values=[step * 10**power for power in range(-3, 6) for step in (1, 3)], format="~g")
     )

@@ -57,10 +57,18 @@ def show_training(session: Session) -> None:
 
 def _settings(session: Session, training: Training) -> tuple[Plan, int]:
     names, periods = list(FORECASTERS), len(training.dataset.periods)
-    name = st.selectbox(
-        "Model", names, names.index(str(Paper.default_forecaster)), _label, key="model", width=200, **_KEPT
+    # After a reload the boxes are new, and the training is not.
+    name, method = training.current.plan[:2] if training.current else (training.paper_forecaster, Paper.name)
+    name = st.selectbox("Model", names, names.index(name), _label, key="model", width=200, **_KEPT)
+    method = st.selectbox(
+        "Learns from",
+        _SOURCES,
+        [*_SOURCES].index(method),
+        _SOURCES.__getitem__,
+        key="source",
+        width=250,
+        **_KEPT,
     )
-    method = st.selectbox("Learns from", _SOURCES, 0, _SOURCES.__getitem__, key="source", width=250, **_KEPT)
     epsilon_choice(session)
     until = st.selectbox(
         "Periods",
@@ -124,7 +132,8 @@ def _use(session: Session, training: Training, plan: Plan) -> None:
 def _in_use(session: Session, training: Training, plan: Plan) -> None:
     used = {Paper.name: training.paper_forecaster, Veilgrid.name: previews.model_of(session.forecaster)}
     st.markdown(
-        f"**Paper**, in the lesson and Explore, uses {training.paper.about}.\n\n"
+        f"**Paper**, in the lesson and Explore, uses {training.paper.about}. "
+        "Compare trains the same kind afresh.\n\n"
         f"**Veilgrid**, in Explore, Compare and Publish, uses {_label(used[Veilgrid.name])}. "
         "Nothing trained here reaches a release."
     )

@@ -80,8 +80,10 @@ class Lesson:
             if self._period
             else "The first period has none before it, so the model can only guess its matrix"
         )
+        coarser = len(merging.predicted_leaves(self._forecast)) < 0.75 * len(self._merged)
+        why = " It is coarser, since most small regions come by chance." * (coarser and self._period > 0)
         return self._slide(
-            f"{basis}. On average it is off by {error:.2f} of a level.",
+            f"{basis}. On average it is off by {error:.2f} of a level.{why}",
             "The left map is raw data. The right one was learnt from earlier raw data.",
             self._levels("matrix", self._matrix, "The true matrix", _RAW),
             self._prediction(),

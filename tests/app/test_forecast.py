@@ -87,6 +87,12 @@ def test_exact_maps_give_a_synthetic_rider_away_and_noisy_ones_do_not(app, visit
     shown = user.map.get_attribute("data-shows")
     user.press("Redraw")
     expect(user.map).not_to_have_attribute("data-shows", shown)
+    user.slide(1)
+    expect(user.page.get_by_test_id("stSliderThumbValue")).to_have_text("10")
+    user.settle()
+    user.go("Explore")
+    expect(user.page.get_by_test_id("stSliderThumbValue")).to_have_text("0.5")
+    assert "draw=" not in user.page.url
 
 
 def train_a_while(user, button, beyond):
@@ -123,6 +129,9 @@ def test_a_model_is_stopped_kept_used_in_explore_and_resumed(visit, tmp_path):
         expect(named).to_be_visible()
 
         user.go("Forecast")
+        expect(user.page.get_by_text(f"ConvLSTM · Stopped: {periods:,} periods")).to_be_visible()
+        user.page.reload()
+        go_to_step(user, "Models")
         expect(user.page.get_by_text(f"ConvLSTM · Stopped: {periods:,} periods")).to_be_visible()
         assert train_a_while(user, "Resume", periods) > periods
 

@@ -82,6 +82,7 @@ def test_the_lesson_ends_on_the_release_that_explore_shows_for_paper(dataset):
     assert np.array_equal(lesson.noise(ROW, 2).pictures[1].panel.view.numbers["Noisy count"], release.noisy)
     true, predicted = (picture.panel.view.numbers["Level"] for picture in lesson.prediction().pictures)
     assert f"off by {np.abs(true - predicted).mean():.2f} " in lesson.prediction().text
+    assert "It is coarser" in lesson.prediction().text
 
 
 @pytest.mark.parametrize("period", [0, 17, 24], ids=["first", "busy", "empty"])
