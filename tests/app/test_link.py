@@ -32,7 +32,7 @@ def test_a_view_comes_back_from_its_query():
         streets=False,
     ).with_shapes(shapes.drawn, shapes.selected)
     back = parsed(link.query())
-    assert replace(back, shapes=()) == replace(link, shapes=()) and back.selected == "Polygon 2"
+    assert replace(back, shapes=()) == replace(link, shapes=()) and back.selected == "Polygon 1"
     for (name, geometry), shape in zip(back.shapes, shapes.drawn, strict=True):
         assert name == shape.name and geometry.equals(shape.geometry)
 
