@@ -12,6 +12,7 @@ from veilgrid.core.estimation.planning import warm_up
 from veilgrid.core.privacy.protection import Protection
 from veilgrid.core.reading import Source
 from veilgrid.core.reading.counts import Counts, Points
+from veilgrid.core.space import quadtree
 from veilgrid.core.space.grid import Grid
 from veilgrid.core.space.workload import QUERY_SIDES
 from veilgrid.core.time.periods import Periods
@@ -58,9 +59,8 @@ class Dataset:
     @cached_property
     def overall(self) -> Ints:
         """A raster of all periods together."""
-        side = self.grid.side
-        cell = self.points.y.astype(np.intp) * side + self.points.x.astype(np.intp)
-        return np.bincount(cell, minlength=side**2).reshape(side, side)
+        x, y = self.points.x.astype(np.intp), self.points.y.astype(np.intp)
+        return quadtree.cell_counts(x, y, self.grid.side)
 
     @cached_property
     def scale(self) -> Scale:

@@ -80,7 +80,7 @@ class Lesson:
             if self._period
             else "The first period has none before it, so the model can only guess its matrix"
         )
-        coarser = len(merging.predicted_leaves(self._forecast)) < 0.75 * len(self._merged)
+        coarser = len(self._predicted) < 0.75 * len(self._merged)
         why = " It is coarser, since most small regions come by chance." * (coarser and self._period > 0)
         return self._slide(
             f"{basis}. On average it is off by {error:.2f} of a level.{why}",
@@ -90,7 +90,7 @@ class Lesson:
         )
 
     def partition(self) -> Slide:
-        partition = Partition.from_nodes(merging.predicted_leaves(self._forecast), self._side)
+        partition = Partition.from_nodes(self._predicted, self._side)
         view = self._scale.regions(partition, partition.totals(self._forecast.density()), "Forecast", {})
         return self._slide(
             "From the whole area down, split a region wherever the predicted levels under it are deeper than "
@@ -123,11 +123,15 @@ class Lesson:
         return self._model.exact_forecast(self._period)
 
     @cached_property
+    def _predicted(self) -> Ints:
+        return merging.predicted_leaves(self._forecast)
+
+    @cached_property
     def _predicted_matrix(self) -> Array:
         """As the model gives it. One that predicts only counts has those merged."""
         matrix = self._forecast.structure
         if matrix is None:
-            return merging.encode(merging.predicted_leaves(self._forecast), self._side)
+            return merging.encode(self._predicted, self._side)
         return quadtree.refined(matrix, self._side // len(matrix)).clip(0, self._depth)
 
     @cached_property
